@@ -1,0 +1,1 @@
+"""Geometry on plain arrays: frames, sampling, normals, superpoints and tiles."""

@@ -1,0 +1,95 @@
+"""Grouping points: by the grid cell that they fall in, and means over groups."""
+
+import numpy as np
+
+from scanseg.compiled import kernel
+
+AXIS_BITS = 21  # a cell's three indices share one int64; the grid repeats after 2**21 cells
+
+
+def cell_groups(xyz: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
+    """Number the occupied cells in order of appearance.
+
+    Returns the (N,) cell of each point, -1 where it is not finite, and the (cells,) first point of each cell.
+    """
+    return _cell_groups(np.ascontiguousarray(xyz), 1.0 / size)
+
+
+def group_means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """(count, D) float32 means of the (N, D) values. Group -1 is skipped."""
+    return _group_means(np.ascontiguousarray(values), groups.astype(np.int32, copy=False), count)
+
+
+def group_members(groups: np.ndarray, count: int) -> list[np.ndarray]:
+    """The rising indices of each group's members. Group -1 is skipped."""
+    order, stops = _counting_sort(groups.astype(np.int32, copy=False), count)
+    return np.split(order, stops[:-1]) if count else []
+
+
+@kernel
+def find_slot(keys: np.ndarray, key: int) -> int:
+    """Where `key` is, or belongs, in an open-addressed table of a power-of-two size in which -1 marks a free slot."""
+    mask = len(keys) - 1
+    slot = ((key ^ (key >> 29)) * 0x5851F42D4C957F2D >> 32) & mask
+    while keys[slot] != key and keys[slot] != -1:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@kernel
+def _cell_groups(xyz: np.ndarray, cells_per_unit: float) -> tuple[np.ndarray, np.ndarray]:
+    groups = np.empty(len(xyz), np.int32)
+    first = np.empty(len(xyz), np.int32)
+    keys, cell_of_slot = np.full(1 << 17, -1, np.int64), np.empty(1 << 17, np.int32)
+    count = 0
+    for point in range(len(xyz)):
+        if not np.isfinite(xyz[point, 0] + xyz[point, 1] + xyz[point, 2]):
+            groups[point] = -1
+            continue
+        key = 0
+        for axis in range(3):
+            key = key << AXIS_BITS | int(np.floor(xyz[point, axis] * cells_per_unit)) & ((1 << AXIS_BITS) - 1)
+        slot = find_slot(keys, key)
+        if keys[slot] == -1:
+            keys[slot], cell_of_slot[slot], first[count] = key, count, point
+            count += 1
+        groups[point] = cell_of_slot[slot]
+        if 2 * count > len(keys):
+            old_keys, old_cells = keys, cell_of_slot
+            keys, cell_of_slot = np.full(2 * len(keys), -1, np.int64), np.empty(2 * len(keys), np.int32)
+            for old in range(len(old_keys)):
+                if old_keys[old] != -1:
+                    slot = find_slot(keys, old_keys[old])
+                    keys[slot], cell_of_slot[slot] = old_keys[old], old_cells[old]
+    return groups, first[:count].copy()
+
+
+@kernel
+def _group_means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    sums, sizes = np.zeros((count, values.shape[1])), np.zeros(count)
+    for row in range(len(values)):
+        if groups[row] >= 0:
+            sizes[groups[row]] += 1
+            for column in range(values.shape[1]):
+                sums[groups[row], column] += values[row, column]
+    means = np.empty(sums.shape, np.float32)
+    for group in range(count):
+        for column in range(values.shape[1]):
+            means[group, column] = sums[group, column] / max(sizes[group], 1)
+    return means
+
+
+@kernel
+def _counting_sort(groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    next_free = np.zeros(count + 1, np.int64)
+    for group in groups:
+        if group >= 0:
+            next_free[group + 1] += 1
+    for group in range(count):
+        next_free[group + 1] += next_free[group]
+    order = np.empty(next_free[count], np.int64)
+    for row in range(len(groups)):
+        if groups[row] >= 0:
+            order[next_free[groups[row]]] = row
+            next_free[groups[row]] += 1
+    return order, next_free[:count]

@@ -1,0 +1,52 @@
+"""Points on the faces of a mesh that is too coarse to stand for its surface."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scanseg.errors import ScanError
+from scanseg.geometry.normals import face_area_vectors
+from scanseg.scan import Scan
+
+MOST_SAMPLES = 60_000_000
+_GOLDEN_STEPS = np.array([0.7548776662466927, 0.5698402909980532])  # the R2 sequence: even, and repeatable
+
+
+@dataclass(frozen=True, eq=False)
+class FaceSamples:
+    xyz: np.ndarray  # (n, 3) float32
+    rgb: np.ndarray | None
+    face: np.ndarray  # (n,)
+
+
+def sample_faces(xyz: np.ndarray, mesh: Scan, spacing: float) -> FaceSamples:
+    """At least one point on each face, and about one for each spacing² of area. `xyz` replaces the mesh's own."""
+    assert mesh.faces is not None
+    with np.errstate(all="ignore"):
+        areas = np.linalg.norm(face_area_vectors(xyz, mesh.faces), axis=1).astype(np.float64)
+    counts = np.where(np.isfinite(areas), np.ceil(areas / spacing**2).clip(1), 0)
+    if counts.sum() > max(MOST_SAMPLES, 2 * len(counts)):
+        area, limit = np.nansum(areas), MOST_SAMPLES * spacing**2
+        raise ScanError(f"the mesh covers {area:,.0f} square metres, past the limit of {limit:,.0f}; check --units")
+    face = np.repeat(np.arange(len(counts)), counts.astype(np.int64))
+    place = np.arange(len(face)) - (np.cumsum(counts) - counts)[face]
+    square = (1 / 3 + place[:, None] * _GOLDEN_STEPS) % 1
+    folded = np.where(square.sum(1, keepdims=True) > 1, 1 - square, square)
+    weights = np.c_[1 - folded.sum(1), folded].astype(np.float32)
+
+    def blend(corner_values: np.ndarray) -> np.ndarray:
+        return np.einsum("nc,ncd->nd", weights, corner_values.astype(np.float32, copy=False))
+
+    corners, rgb = mesh.faces.take(face, 0), None
+    if mesh.texture is not None:
+        rgb = mesh.texture.colour_at(face, blend(mesh.texture.corner_uv.take(face, 0)))
+    elif mesh.rgb is not None:
+        rgb = blend(mesh.rgb.take(corners, 0)).round().astype(np.uint8)
+    return FaceSamples(blend(xyz.take(corners, 0)), rgb, face)
+
+
+def with_face_samples(xyz: np.ndarray, mesh: Scan, spacing: float) -> tuple[Scan, np.ndarray]:
+    """A bare cloud of the vertices followed by samples of the faces, and the face of each sample."""
+    samples = sample_faces(xyz, mesh, spacing)
+    rgb = None if mesh.rgb is None or samples.rgb is None else np.concatenate([mesh.rgb, samples.rgb])
+    return Scan(np.concatenate([xyz, samples.xyz]), rgb), samples.face

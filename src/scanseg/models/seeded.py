@@ -1,0 +1,99 @@
+"""MSTA3D with seeded queries.
+
+Each superpoint votes for the box of its object. Queries begin at superpoints whose votes are far apart, and refine
+that box layer by layer as MAFT refines a centre. Twin attention and the masks lean towards superpoints that lie in the
+query's box and voted for a like one. A query learns the object of its own seed, so no matching is needed.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from scanseg.models.contract import Decoded, Prediction, Superpoints, Votes
+from scanseg.models.transformer import DecoderConfig, Heads, TwinLayer, key_projection, mlp, widened
+from scanseg.objects import SURFACES
+
+FAR = 4.0  # metres; distances are capped, so that a large scene looks like a small one
+SEED_REACH = 0.8  # votes further apart than this are equally new
+
+
+class SeededConfig(DecoderConfig):
+    kind: Literal["seeded"] = "seeded"
+    training_queries: int = Field(400, ge=1, le=10_000)  # queries have no weights of their own, so training can use fewer
+
+
+class SeededDecoder(nn.Module):
+    def __init__(self, config: SeededConfig, in_widths: Sequence[int], class_count: int) -> None:
+        super().__init__()
+        width, self.config, self.class_count = config.width, config, class_count
+        self.keys, self.size_embedding = key_projection(in_widths[0], width), nn.Linear(1, in_widths[0])
+        self.vote_classes, self.vote_box = mlp(width, width, class_count + len(SURFACES)), mlp(width, width, 6)
+        self.mask_features, self.start, self.box_embedding = mlp(width, width, width), nn.Linear(width, width), mlp(6, width, width)
+        self.layers = nn.ModuleList(TwinLayer(config, talking=False, cross_norm=True) for _ in range(config.layers))
+        self.heads, self.mask_query = Heads(width, class_count), nn.Linear(width, width)
+        self.box_step, self.mask_slopes = mlp(width, width, 6), nn.Linear(width, 3)
+        self.head_slopes = nn.Parameter(torch.linspace(-1, 3, config.heads).repeat(config.layers, 1))
+        for parameter in (*self.box_step[-1].parameters(), *self.mask_slopes.parameters()):
+            nn.init.zeros_(parameter)
+
+    def forward(self, scales: Sequence[Superpoints]) -> Decoded:
+        fine = scales[0]
+        keys = [self._keys(scale) for scale in scales]
+        offset, extent = widened(self.vote_box(keys[0])).chunk(2, 2)
+        centre, half = fine.xyz + offset, functional.softplus(extent - 1)
+        votes = Votes(widened(self.vote_classes(keys[0])), torch.cat([centre - half, centre + half], 2))
+        assert votes.boxes is not None
+        voted, mask_features = votes.boxes.detach(), self.mask_features(keys[0])
+
+        in_object = votes.class_logits.detach().softmax(2)[..., : self.class_count].sum(2)
+        count = self.config.training_queries if self.training else self.config.queries
+        seeds = _spread_seeds(voted, torch.where(fine.padding, -1, in_object + 0.03), count)
+        boxes, seed_xyz = (values.take_along_dim(seeds[..., None], 1) for values in (voted, fine.xyz))
+        x, predictions = self.start(keys[0].take_along_dim(seeds[..., None], 1)), []
+        outside, disagreement = _distance_outside(boxes, fine.xyz), _box_distance(boxes, voted)
+        for layer, slopes in zip(self.layers, functional.softplus(self.head_slopes)[..., None, None]):
+            x = x + self.box_embedding(boxes - seed_xyz.repeat(1, 1, 2))
+            distances = [outside + disagreement, *(2 * _distance_outside(boxes, scale.xyz) for scale in scales[1:])]
+            leaning = [-slopes * d[:, None] - 1e4 * scale.padding[:, None, None] for d, scale in zip(distances, scales)]
+            x = layer(x, keys, leaning, among=-0.5 * slopes * _box_distance(boxes, boxes)[:, None])
+
+            refined = boxes + widened(self.box_step(x))
+            boxes = refined.detach()
+            outside, disagreement = _distance_outside(boxes, fine.xyz), _box_distance(boxes, voted)
+            level, outside_slope, vote_slope = widened(self.mask_slopes(x))[..., None].unbind(2)
+            likeness = widened(self.mask_query(x) * self.config.width**-0.5 @ mask_features.mT)
+            mask_logits = likeness + level + 1
+            mask_logits = mask_logits - 6 * functional.softplus(outside_slope) * outside - 3 * functional.softplus(vote_slope) * disagreement
+            class_logits, scores = self.heads(x)
+            predictions.append(Prediction(class_logits, mask_logits, scores, boxes=refined))
+        return Decoded(predictions, votes, seeds)
+
+    def _keys(self, scale: Superpoints) -> Tensor:
+        return self.keys(scale.features + self.size_embedding((scale.sizes[..., None].to(scale.xyz).log1p() - 3) / 4))
+
+
+def _box_distance(boxes: Tensor, others: Tensor) -> Tensor:
+    """(B, Q, M) root mean square distance between corners, for (B, Q, 6) and (B, M, 6) boxes."""
+    with torch.autocast(boxes.device.type, enabled=False):
+        return (torch.cdist(boxes, others) * 0.5**0.5).clamp_(max=FAR)
+
+
+def _distance_outside(boxes: Tensor, xyz: Tensor) -> Tensor:
+    """(B, Q, M) how far, summed over the axes, each of the (B, M, 3) points lies outside each box."""
+    low, high = boxes.mT[..., None].chunk(2, 1)
+    points = xyz.mT.contiguous()[:, :, None]
+    return torch.maximum(low - points, points - high).clamp_(min=0).sum(1).clamp_(max=FAR)
+
+
+def _spread_seeds(voted: Tensor, weights: Tensor, count: int) -> Tensor:
+    """(B, count) superpoints, by farthest-point sampling of (B, M, 6) votes with (B, M) weights."""
+    novelty, seeds, by_coordinate = weights * SEED_REACH, [], voted.mT.contiguous()
+    for _ in range(count):
+        seeds.append(novelty.argmax(1, keepdim=True))
+        distance = (by_coordinate - by_coordinate.take_along_dim(seeds[-1][:, None], 2)).square_().sum(1).sqrt_()
+        novelty = torch.minimum(novelty, weights * distance)
+    return torch.cat(seeds, 1)

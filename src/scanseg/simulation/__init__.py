@@ -1,0 +1,1 @@
+"""Labelled scans of generated rooms: furniture, layouts and scanners."""

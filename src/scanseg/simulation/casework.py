@@ -1,0 +1,199 @@
+"""Generated furniture made of boards: cabinets, kitchens, shelves, tables and desks."""
+
+import numpy as np
+
+from scanseg.simulation import colours
+from scanseg.simulation.pieces import CLUTTER, Colour, Piece, about, block, cylinder, group, lathe, weld
+
+Random = np.random.Generator
+
+
+def carcass(rng: Random, label: str, size: Colour, colour: Colour, rows: int = 1, plinth: float = 0.08) -> Piece:
+    """A closed unit with doors or `rows` of drawers, its back on y = 0."""
+    width, depth, height = size
+    boards = [block(about(width), (-depth + 0.02, 0), (plinth, height), colour)]
+    if plinth and rng.random() < 0.75:
+        boards.append(block(about(width), (-depth + 0.08, 0), (0, plinth), np.multiply(colour, rng.uniform(0.3, 1))))
+    elif plinth:
+        boards += _legs(width, depth, plinth, 0.04, colour, -depth / 2)
+    columns = max(1, round(width / rng.uniform(0.4, 0.7)))
+    handle, gap, reach = colours.grey(rng), rng.uniform(0.005, 0.04), rng.uniform(0, 0.035)
+    for column, row in np.ndindex(columns, rows):
+        x, z = width * ((column + 0.5) / columns - 0.5), plinth + (height - plinth) * (row + 0.5) / rows
+        front = about(width / columns - gap, x), (-depth, -depth + 0.02), about((height - plinth) / rows - gap, z)
+        boards.append(block(*front, np.multiply(colour, rng.uniform(0.94, 1.06))))
+        boards.append(block(about(0.1, x), (-depth - reach, -depth), about(0.025, z + 0.05), handle))
+    return weld(label, boards)
+
+
+def cabinet(rng: Random) -> Piece:
+    sizes = [
+        ((0.38, 0.9), (0.45, 0.7), (0.6, 1.4)),  # filing
+        ((0.8, 2.2), (0.35, 0.55), (0.7, 1.1)),  # sideboard
+        ((0.6, 1.6), (0.4, 0.62), (1.5, 2.2)),  # cupboard
+    ]
+    size = rng.uniform(*np.array(sizes[rng.integers(3)]).T)
+    return carcass(rng, "cabinet", size, colours.finish(rng), int(rng.integers(1, 5)), rng.choice([0, 0.08]))
+
+
+def night_stand(rng: Random) -> Piece:
+    return carcass(rng, CLUTTER, rng.uniform([0.35, 0.33, 0.45], [0.6, 0.45, 0.68]), colours.finish(rng), 2)
+
+
+def wall_unit(rng: Random) -> Piece:
+    """Fitted cupboards and open shelves along much of a wall, all one cabinet."""
+    colour, height, depth = colours.finish(rng), rng.uniform(1.8, 2.35), rng.uniform(0.35, 0.6)
+    bays, x = [], 0.0
+    for width in rng.uniform(0.6, 1.2, rng.integers(2, 5)):
+        low = height if rng.random() < 0.55 else rng.uniform(0.5, 0.9)
+        bays.append(carcass(rng, CLUTTER, (width, depth, low), colour, int(rng.integers(1, 4))).moved(x + width / 2))
+        if low < height:
+            bays.append(shelves(rng, (width, depth * 0.8, height - low), colour, 0.3).moved(x + width / 2, 0, low))
+        x += width
+    return weld("cabinet", bays)
+
+
+def shelves(rng: Random, size: Colour, colour: Colour, fullness: float) -> Piece:
+    """Open shelves with runs of books and boxes, the back on y = 0."""
+    width, depth, height = size
+    levels = np.linspace(0.04, height - 0.02, max(2, round(height / rng.uniform(0.28, 0.42)) + 1))
+    uprights = np.linspace(-width / 2, width / 2, max(1, round(width / rng.uniform(0.4, 1.1))) + 1)
+    boards = [block(about(width), (-depth, 0), (z, z + 0.025), colour) for z in levels]
+    boards += [block(about(0.025, x), (-depth, 0), (0, height), colour) for x in uprights]
+    if rng.random() < 0.7:
+        boards.append(block(about(width), (-0.015, 0), (0, height), colour))
+    for z in levels[:-1]:
+        x = -width / 2
+        while (end := x + rng.uniform(0.05, 0.3)) < width / 2:
+            if rng.random() < fullness:
+                top = z + (levels[1] - levels[0]) * rng.uniform(0.4, 0.92)
+                boards.append(block((x, end), (-depth * rng.uniform(0.55, 1), 0), (z, top), colours.fabric(rng)))
+            x = end
+    return weld(CLUTTER, boards)
+
+
+def bookshelf(rng: Random) -> Piece:
+    size = rng.uniform([0.55, 0.25, 0.8], [rng.choice([1.1, 2.8]), 0.42, 2.25])
+    return weld("bookshelf", [shelves(rng, size, colours.finish(rng), rng.uniform(0.35, 1))])
+
+
+def tv_stand(rng: Random) -> Piece:
+    size, colour = rng.uniform([0.9, 0.35, 0.38], [1.9, 0.5, 0.65]), colours.finish(rng)
+    body = shelves(rng, size, colour, 0.4) if rng.random() < 0.6 else carcass(rng, CLUTTER, size, colour)
+    return weld("otherfurniture", [body])
+
+
+def refrigerator(rng: Random) -> Piece:
+    small = rng.random() < 0.25
+    low, high = ([0.45, 0.45, 0.6], [0.58, 0.58, 0.9]) if small else ([0.58, 0.62, 1.5], [0.92, 0.8, 1.95])
+    width, depth, height = rng.uniform(low, high)
+    colour = colours.paint(rng) if rng.random() < 0.6 else colours.grey(rng)
+    split = height * (0.98 if small else rng.choice([0.35, 0.68]))
+    parts = [block(about(width), (-depth + 0.06, 0), (0.02, height), colour)]
+    for door in (0.06, split - 0.01), (split + 0.01, height):
+        parts.append(block(about(width), (-depth, -depth + 0.055), door, colour))
+    handle = about(0.03, rng.choice([-0.42, 0, 0.42]) * width), (-depth - rng.uniform(0, 0.06), -depth)
+    parts.append(block(*handle, about(height * 0.4, height * 0.6), colours.grey(rng)))
+    for x, z in rng.uniform([-0.3, 0.5], [0.3, 0.9], (rng.integers(5), 2)) * [width, height]:
+        parts.append(block(about(0.14, x), (-depth - 0.003, -depth), about(0.16, z), colours.fabric(rng)))
+    return weld("refrigerator", parts)
+
+
+def worktop_unit(rng: Random, width: float, colour: Colour, with_sink: bool, depth: float = 0.6) -> Piece:
+    """Base cabinets, a counter and perhaps a sink: separate objects, as ScanNet labels them."""
+    height, stone, thickness = rng.uniform(0.8, 0.9), colours.finish(rng), rng.uniform(0.03, 0.06)
+    top, front = (height, height + thickness), -depth - 0.03
+    # Only the front and sides reach the counter, so that the basin has room.
+    body = [carcass(rng, CLUTTER, (width, depth, height - 0.2), colour, int(rng.integers(1, 3)))]
+    body.append(block(about(width), (-depth, -depth + 0.02), (height - 0.19, height), colour))
+    body += [block(about(0.02, x), (-depth, 0), (height - 0.2, height), colour) for x in about(width - 0.02)]
+    slabs, sink = [block(about(width), (front, 0), top, stone)], None
+    if with_sink:
+        basin = min(rng.uniform(0.4, 0.8), width - 0.1)
+        middle = rng.uniform(-1, 1) * (width - basin - 0.1) / 2
+        left, right = about(basin, middle)
+        slabs = [block((-width / 2, left), (front, 0), top, stone), block((right, width / 2), (front, 0), top, stone)]
+        slabs += [block((left, right), y, top, stone) for y in ((front, -depth + 0.06), (-0.1, 0))]
+        steel = colours.paint(rng) * rng.uniform(0.5, 1)
+        bowl = lathe([(0, -0.17), (0.75, -0.16), (0.95, 0.005), (1.12, 0.005)], steel, rng.uniform(3, 12))
+        bowl = bowl.scaled(basin / 2, (depth - 0.16) / 2, 1).moved(0, -depth / 2 - 0.02)
+        tap = cylinder(0.02, (0, rng.uniform(0.1, 0.28)), steel).moved(0, -0.07)
+        sink = weld("sink", [bowl, tap]).moved(middle, 0, top[1])
+    if rng.random() < 0.5:
+        slabs.append(block(about(width), (-0.025, 0), (top[1], top[1] + 0.1), stone))
+    return group([weld("cabinet", body), weld("counter" if width > 0.95 else "cabinet", slabs), sink])
+
+
+def wall_cabinets(rng: Random, width: float, colour: Colour) -> Piece:
+    size = (width, rng.uniform(0.3, 0.38), rng.uniform(0.55, 0.9))
+    return carcass(rng, "cabinet", size, colour, plinth=0).moved(z=rng.uniform(1.35, 1.5))
+
+
+def bar_counter(rng: Random) -> Piece:
+    width, depth, height = rng.uniform([1.2, 0.4, 0.9], [3.0, 0.8, 1.15])
+    top = block(about(width), about(depth), (height - rng.uniform(0.04, 0.08), height), colours.finish(rng), "counter")
+    if rng.random() < 0.5:
+        return group([top, block(about(width - 0.1), (depth / 2 - 0.2, depth / 2 - 0.05), (0, height - 0.04), colours.paint(rng), "wall")])
+    return group([top, carcass(rng, "cabinet", (width - 0.1, depth - 0.12, height - 0.05), colours.finish(rng)).centred()])
+
+
+def table(rng: Random, width: float, depth: float, height: float, label: str = "table") -> Piece:
+    colour, thickness = colours.finish(rng), rng.uniform(0.02, 0.06)
+    frame, under = colour if rng.random() < 0.5 else colours.grey(rng), height - thickness
+    rounded = label == "table" and rng.random() < (0.5 if width < 1.3 * depth else 0.15)
+    if rounded:
+        parts = [cylinder(0.5, (under, height), colour).scaled(width, depth if width > 1.3 * depth else width, 1)]
+    else:
+        parts = [block(about(width), about(depth), (under, height), colour)]
+    style, inset = rng.random(), 0.7 if rounded else rng.uniform(0.85, 1)
+    if style < (0.6 if rounded else 0.12):
+        foot = lathe([(0.28, 0), (0.25, 0.03), (0.05, 0.07), (0.05, under)], frame)
+        parts += [foot.moved(x) for x in ([0] if width < 1.5 else about(width * 0.55))]
+    elif style < 0.35:
+        parts += [block(about(0.04, x), about(depth * 0.9), (0, under), frame) for x in about(width * inset - 0.04)]
+    else:
+        parts += _legs(width * inset, depth * inset, under, rng.uniform(0.03, 0.08), frame)
+    if not rounded and rng.random() < 0.4:
+        parts.append(block(about(width * inset), about(depth * inset), (under - rng.uniform(0.05, 0.12), under), frame))
+    if height < 0.65 and rng.random() < 0.35:
+        parts.append(block(about(width * inset), about(depth * inset), (0.12, 0.14), colour))
+    return weld(label, parts)
+
+
+def dining_table(rng: Random) -> Piece:
+    depth = rng.uniform(0.65, 1.15)
+    return table(rng, depth * rng.choice([1, rng.uniform(1.3, 2.2)]), depth, rng.uniform(0.7, 0.78))
+
+
+def meeting_table(rng: Random) -> Piece:
+    return table(rng, *rng.uniform([1.6, 0.8, 0.71], [4.0, 1.5, 0.77]))
+
+
+def coffee_table(rng: Random) -> Piece:
+    return table(rng, *rng.uniform([0.6, 0.45, 0.32], [1.3, 0.8, 0.52]))
+
+
+def side_table(rng: Random) -> Piece:
+    return table(rng, *rng.uniform([0.4, 0.4, 0.45], [0.65, 0.6, 0.68]))
+
+
+def desk(rng: Random) -> Piece:
+    width, depth, height = rng.uniform([0.95, 0.55, 0.71], [2.0, 0.85, 0.78])
+    colour, parts = colours.finish(rng), [table(rng, width, depth, height, "desk")]
+    for side in (-1, 1):
+        if rng.random() < 0.35:
+            drawers = carcass(rng, CLUTTER, (0.4, depth - 0.03, height - 0.04), colour, 3)
+            parts.append(drawers.moved(side * (width / 2 - 0.21), depth / 2))
+    if rng.random() < 0.45:
+        parts.append(block(about(width), about(0.02, depth * 0.42), (rng.uniform(0, 0.4), height - 0.03), colour))
+    if rng.random() < 0.12:
+        parts.append(shelves(rng, (width, 0.26, rng.uniform(0.5, 0.9)), colour, 0.4).moved(0, depth / 2, height))
+    if width > 1.5 and rng.random() < 0.3:
+        wing = rng.uniform(0.7, 1.2)
+        parts.append(table(rng, 0.55, wing, height, "desk").moved(width / 2 - 0.275, -(depth + wing) / 2))
+    return weld("desk", parts)
+
+
+def _legs(width: float, depth: float, height: float, thickness: float, colour: Colour, middle: float = 0) -> list[Piece]:
+    corners = [(x, y) for x in about(width - thickness) for y in about(depth - thickness, middle)]
+    return [block(about(thickness, x), about(thickness, y), (0, height), colour) for x, y in corners]

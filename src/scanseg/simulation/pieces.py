@@ -1,0 +1,146 @@
+"""Pieces: labelled triangles, and the solids that generated furniture is made of.
+
+A piece stands with z up and its front towards -y, in metres.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from scanseg.geometry.frame import turn_about_z
+
+CLUTTER = "clutter"  # the label of things that are in no class
+Colour = Sequence[float] | np.ndarray
+Span = tuple[float, float]
+
+# Corner i of a cube has the bits (x, y, z); two triangles a side.
+_CUBE = np.array(list(np.ndindex(2, 2, 2)), np.float32)[
+    [[0, 1, 3], [0, 3, 2], [4, 6, 7], [4, 7, 5], [0, 4, 5], [0, 5, 1],
+     [2, 3, 7], [2, 7, 6], [0, 2, 6], [0, 6, 4], [1, 5, 7], [1, 7, 3]]
+]  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    triangles: np.ndarray  # (F, 3, 3)
+    rgba: np.ndarray  # (F, 4) uint8; alpha is the chance that a scanner gets a return
+    part: np.ndarray  # (F,) index into labels; each part is one object
+    labels: tuple[str, ...]
+
+    @classmethod
+    def of(cls, triangles: np.ndarray, colour: Colour, label: str = CLUTTER) -> "Piece":
+        """One object, in one colour or one a triangle, with or without alpha."""
+        rgba, colour = np.full((len(triangles), 4), 255, np.uint8), np.clip(colour, 0, 255)
+        rgba[:, : colour.shape[-1]] = colour
+        return cls(triangles.astype(np.float32), rgba, np.zeros(len(triangles), np.int32), (label,))
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """(2, 3) lowest and highest corner."""
+        by_axis = np.ascontiguousarray(self.triangles.reshape(-1, 3).T)
+        return np.stack([by_axis.min(1), by_axis.max(1)]).astype(np.float64)
+
+    @property
+    def size(self) -> np.ndarray:
+        return self.bounds[1] - self.bounds[0]
+
+    def moved(self, x: float = 0, y: float = 0, z: float = 0) -> "Piece":
+        return replace(self, triangles=self.triangles + np.array([x, y, z], np.float32))
+
+    def transformed(self, matrix: np.ndarray) -> "Piece":
+        return replace(self, triangles=(self.triangles.reshape(-1, 3) @ matrix.T.astype(np.float32)).reshape(-1, 3, 3))
+
+    def turned(self, angle: float) -> "Piece":
+        return self.transformed(turn_about_z(angle))
+
+    def leaned(self, angle: float) -> "Piece":
+        """Tipped backwards about the x axis."""
+        return self.transformed(turn_about_z(-angle)[[2, 0, 1]][:, [2, 0, 1]])
+
+    def scaled(self, x: float, y: float, z: float) -> "Piece":
+        return self.transformed(np.diag([x, y, z]))
+
+    def centred(self) -> "Piece":
+        """Centred in plan, at the same height."""
+        return self.moved(*-self.bounds.mean(0)[:2])
+
+    def grounded(self) -> "Piece":
+        return self.centred().moved(z=-self.bounds[0, 2])
+
+    def height_at(self, x: float, y: float) -> float | None:
+        """Where something dropped at (x, y) lands, or None if it misses."""
+        dx, dy = self.triangles[..., 0] - x, self.triangles[..., 1] - y
+        weights = dx[:, [1, 2, 0]] * dy[:, [2, 0, 1]] - dx[:, [2, 0, 1]] * dy[:, [1, 2, 0]]
+        total = weights.sum(1)
+        hit = (np.abs(total) > 1e-9) & (weights * total[:, None] >= 0).all(1)
+        return float(((weights * self.triangles[..., 2]).sum(1)[hit] / total[hit]).max()) if hit.any() else None
+
+
+def group(pieces: Iterable[Piece | None]) -> Piece:
+    """Pieces that move together but stay separate objects."""
+    present = [piece for piece in pieces if piece is not None]
+    firsts = np.cumsum([0, *(len(piece.labels) for piece in present)])
+    return Piece(
+        np.concatenate([piece.triangles for piece in present]),
+        np.concatenate([piece.rgba for piece in present]),
+        np.concatenate([piece.part + first for piece, first in zip(present, firsts)]),
+        tuple(label for piece in present for label in piece.labels),
+    )
+
+
+def weld(label: str, pieces: Iterable[Piece | None]) -> Piece:
+    """One object from several pieces."""
+    whole = group(pieces)
+    return replace(whole, part=np.zeros_like(whole.part), labels=(label,))
+
+
+def about(width: float, middle: float = 0) -> Span:
+    return middle - width / 2, middle + width / 2
+
+
+def block(x: Span, y: Span, z: Span, colour: Colour, label: str = CLUTTER) -> Piece:
+    low, high = np.array([x, y, z]).T
+    return Piece.of(low + _CUBE * (high - low), colour, label)
+
+
+def sheet(grid: np.ndarray, colour: Colour, label: str = CLUTTER) -> Piece:
+    """The surface through a (rows, columns, 3) grid of points. `colour` may hold one colour a cell."""
+    a, b, c, d = grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]
+    colour = np.asarray(colour)
+    if colour.ndim == 3:
+        colour = np.repeat(colour.reshape(-1, colour.shape[-1]), 2, axis=0)
+    return Piece.of(np.stack([a, b, c, a, c, d], 2).reshape(-1, 3, 3), colour, label)
+
+
+def lathe(profile: Sequence[tuple[float, float]], colour: Colour, squareness: float = 2) -> Piece:
+    """Spin (radius, height) points about z. A squareness above 2 bends the circle towards a square."""
+    angles = np.linspace(0, 2 * np.pi, 25)
+    ring = np.stack([np.cos(angles), np.sin(angles)], 1)
+    ring /= np.linalg.norm(ring, squareness, axis=1, keepdims=True)
+    return sheet(np.array([np.c_[radius * ring, np.full(len(ring), z)] for radius, z in profile]), colour)
+
+
+def cylinder(radius: float, z: Span, colour: Colour) -> Piece:
+    return lathe([(0, z[0]), (radius, z[0]), (radius, z[1]), (0, z[1])], colour)
+
+
+def cushion(x: Span, y: Span, z: Span, colour: Colour, squareness: float = 6) -> Piece:
+    """A block with rounded edges."""
+    angles = np.linspace(-np.pi / 2, np.pi / 2, 11)
+    profile = np.stack([np.cos(angles), np.sin(angles)], 1)
+    profile /= np.linalg.norm(profile, squareness, axis=1, keepdims=True)
+    low, high = np.array([x, y, z]).T
+    return lathe(profile.tolist(), colour, squareness).scaled(*(high - low) / 2).moved(*(high + low) / 2)
+
+
+def ripple(rng: np.random.Generator, xyz: np.ndarray, wavelength: float, channels: int = 1) -> np.ndarray:
+    """(..., channels) smooth noise of unit variance at (..., 3) points."""
+    waves = rng.normal(0, 2 * np.pi / wavelength / np.sqrt(3), (3, 8)).astype(np.float32)
+    phases = rng.uniform(0, 2 * np.pi, 8).astype(np.float32)
+    return np.sin(xyz.astype(np.float32) @ waves + phases) @ rng.normal(0, 0.5, (8, channels)).astype(np.float32)
+
+
+def crumpled(rng: np.random.Generator, piece: Piece, depth: float, wavelength: float = 0.35) -> Piece:
+    return replace(piece, triangles=piece.triangles + np.float32(depth) * ripple(rng, piece.triangles, wavelength, 3))

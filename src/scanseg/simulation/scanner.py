@@ -1,0 +1,125 @@
+"""Scanning a furnished room as real devices do: with gaps, noise, drift and rounded corners."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scanseg.errors import require
+from scanseg.geometry.cells import cell_groups, group_means
+from scanseg.geometry.neighbours import nearest_neighbours
+from scanseg.geometry.normals import point_normals
+from scanseg.simulation.pieces import Piece, ripple
+from scanseg.simulation.room import Room
+
+RAYS_PER_FRAME = 3600
+
+
+@dataclass(frozen=True)
+class Device:
+    share: float
+    frames_per_square_metre: tuple[float, float]
+    pitch: tuple[float, float]  # radians: mean and spread of where it looks
+    half_view: float  # tangent of half the horizontal field of view
+    reach: float
+    swelling: float  # fusion thickens thin things by up to this much
+    roughness: float
+    smoothing_passes: tuple[int, int]
+    stations: int = 0  # a tripod stands in a few places only
+
+
+DEVICES = {
+    "depth camera": Device(0.68, (2.5, 6), (-0.45, 0.3), 0.58, 3.6, 0.016, 0.005, (1, 2)),
+    "phone": Device(0.22, (4, 7), (-0.1, 0.6), 0.7, 5.0, 0.02, 0.004, (2, 5)),
+    "laser": Device(0.1, (5, 7), (0.0, 0.65), 0.9, 30.0, 0.002, 0.001, (0, 0), 4),
+}
+
+
+def scan_rooms(rng: np.random.Generator, rooms: list[Room], world: Piece) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(N, 3) points, their (N, 3) uint8 colours and their (N,) parts of `world`."""
+    device = DEVICES[rng.choice(list(DEVICES), p=[device.share for device in DEVICES.values()])]
+    origins, directions = _rays(rng, rooms, device)
+    xyz, triangle, facing = _cast(rng, world, origins, directions, device)
+
+    spacing = rng.uniform(0.022, 0.032)
+    cell, first = cell_groups(xyz + rng.random(3, np.float32), spacing)
+    well_seen = np.bincount(cell) >= (1 if device.stations else rng.choice([1, 1, 2]))
+    xyz, first = group_means(xyz, cell, len(first))[well_seen], first[well_seen]
+    triangle, facing = triangle[first], facing[first]
+
+    neighbours = nearest_neighbours(xyz, 6, 2 * spacing)
+    xyz += np.float32(device.roughness * rng.uniform(0.3, 1.5)) * facing * ripple(rng, xyz, 0.14)
+    for _ in range(rng.integers(device.smoothing_passes[0], device.smoothing_passes[1] + 1)):
+        xyz = 0.3 * xyz + 0.7 * _neighbour_mean(xyz, neighbours)
+    rgb = _lit(rng, xyz, world.rgba[triangle, :3], facing)
+    rgb = 0.5 * rgb + 0.5 * _neighbour_mean(rgb, neighbours)
+    kept = _kept(rng, xyz, neighbours, device)
+    drift = device.roughness * rng.uniform(0, 2) * (ripple(rng, xyz, 0.9, 3) * 0.5 + ripple(rng, xyz, 4, 3) * 1.5)
+    return (xyz + drift)[kept].astype(np.float32), rgb[kept].clip(0, 255).astype(np.uint8), world.part[triangle[kept]]
+
+
+def _neighbour_mean(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    return sum(values.take(column, 0) for column in neighbours.T) / np.float32(neighbours.shape[1])
+
+
+def _rays(rng: np.random.Generator, rooms: list[Room], device: Device) -> tuple[np.ndarray, np.ndarray]:
+    visited = rooms if rng.random() < 0.6 else rooms[:1]  # otherwise the second is only glimpsed through its door
+    spots = np.concatenate([room.standing_spots() for room in visited])
+    area = sum(room.area for room in visited)
+    frames = int((area + 12) * rng.uniform(*device.frames_per_square_metre))
+    places = spots[rng.integers(len(spots), size=device.stations or int(6 + area * rng.uniform(0.5, 1.5)))]
+    places = np.c_[places, rng.uniform(1.15, 1.75, len(places))][rng.integers(len(places), size=frames)]
+    yaw = rng.uniform(0, 2 * np.pi, frames)
+    pitch = rng.normal(device.pitch[0] + rng.normal(0, 0.1), device.pitch[1], frames).clip(-1.3, 1.3)
+    forward = np.stack([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), np.sin(pitch)], 1)
+    right = np.stack([np.sin(yaw), -np.cos(yaw), np.zeros(frames)], 1)
+    axes = np.stack([right * device.half_view, np.cross(right, forward) * device.half_view * 0.75, forward], 1)
+    # Rays of one frame go in raster order, which the ray caster is fastest on.
+    side = int(np.sqrt(RAYS_PER_FRAME))
+    raster = np.indices((side, side), np.float32).reshape(2, -1).T
+    pixels = np.ones((frames, side * side, 3), np.float32)
+    pixels[..., :2] = (raster + rng.random((frames, side * side, 2), np.float32)) * (2 / side) - 1
+    directions = (pixels @ axes.astype(np.float32)).reshape(-1, 3)
+    directions /= np.sqrt(np.einsum("ij,ij->i", directions, directions))[:, None]
+    return np.repeat(places.astype(np.float32), side * side, 0), directions
+
+
+def _cast(
+    rng: np.random.Generator, world: Piece, origins: np.ndarray, directions: np.ndarray, device: Device
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The points that return, their triangles, and those triangles' normals on the side that was seen."""
+    scene = require("embreex.rtcore_scene", "simulate").EmbreeScene()
+    require("embreex.mesh_construction", "simulate").TriangleMesh(scene, world.triangles)
+    hits = scene.run(origins, directions, output=True)
+    triangle, distance, normal = hits["primID"], hits["tfar"], hits["Ng"]
+    with np.errstate(all="ignore"):  # a ray that misses has no normal
+        length = np.sqrt(np.einsum("ij,ij->i", normal, normal))
+        slant = np.einsum("ij,ij->i", normal, directions) / length
+    # Some objects are dark or shiny, and return little.
+    dull = np.where(rng.random(len(world.labels)) < 0.06, rng.uniform(0.1, 0.6, len(world.labels)), 1)
+    dull[np.isin(world.labels, ["wall", "floor", "ceiling"])] = 1
+    chance = (world.rgba[:, 3] / 255 * dull[world.part]).astype(np.float32)[triangle]
+    returned = (triangle >= 0) & (distance > 0.3) & (distance < device.reach) & (np.abs(slant) > rng.uniform(0.08, 0.25))
+    rows = np.flatnonzero(returned & (rng.random(len(chance), np.float32) < chance))
+    facing = normal.take(rows, 0) * (-np.sign(slant[rows]) / length[rows])[:, None]
+    distance = distance[rows] * (1 + np.float32(device.roughness * 0.3) * rng.standard_normal(len(rows), np.float32))
+    xyz = origins.take(rows, 0) + directions.take(rows, 0) * distance[:, None]
+    return xyz + np.float32(device.swelling * rng.uniform(0.2, 1)) * facing, triangle[rows], facing
+
+
+def _lit(rng: np.random.Generator, xyz: np.ndarray, albedo: np.ndarray, facing: np.ndarray) -> np.ndarray:
+    lamp = (rng.normal(0, 0.08, 3) + np.array([0, 0, 0.1])).astype(np.float32)
+    light = 0.9 + (facing @ lamp)[:, None] + 0.1 * ripple(rng, xyz, 2.5) + rng.uniform(0.01, 0.07) * ripple(rng, xyz, 0.25)
+    return albedo * light.astype(np.float32)
+
+
+def _kept(rng: np.random.Generator, xyz: np.ndarray, neighbours: np.ndarray, device: Device) -> np.ndarray:
+    kept = np.ones(len(xyz), bool)
+    if not device.stations and rng.random() < 0.5:  # mesh decimation leaves few vertices where the surface is flat
+        normals = point_normals(xyz, neighbours)
+        kept = np.abs(np.einsum("ij,ij->i", normals, normals.take(neighbours[:, -1], 0))) < 0.97
+        kept[cell_groups(xyz + 0.01 * rng.standard_normal(xyz.shape, np.float32), rng.uniform(0.04, 0.065))[1]] = True
+    if rng.random() < 0.35:
+        kept &= xyz[:, 2] < rng.uniform(1.3, 2.5) + 0.1 * ripple(rng, xyz, 1.5)[:, 0]
+    if rng.random() < 0.4:
+        kept &= ripple(rng, xyz, rng.uniform(1, 3))[:, 0] < rng.uniform(1.1, 2.2)
+    return kept

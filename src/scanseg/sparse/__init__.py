@@ -1,0 +1,1 @@
+"""Voxel grids, and the one convolution that every layer uses."""

@@ -1,0 +1,82 @@
+"""The layers that networks use. They choose a back end, so that models need not know of any."""
+
+from types import ModuleType
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from scanseg.sparse import cpu, cpu_norm, plain
+from scanseg.sparse.grid import Grid
+from scanseg.sparse.table import Table
+
+Statistics = Literal["batch", "scene"]
+
+
+def convolve(x: Tensor, weight: Tensor, table: Table, onto: Tensor | None = None) -> Tensor:
+    """y[v] = onto[v] + Σₖ x[table.rows[k, v]] @ weight[k], for x (inputs, in) and weight (K, in, out).
+
+    Under autocast the products are in the lower precision; sums and the result keep the weight's.
+    """
+    device = x.device.type
+    lowered = torch.is_autocast_enabled(device) and weight.dtype == torch.float32
+    operands = torch.get_autocast_dtype(device) if lowered else weight.dtype
+    with torch.autocast(device, enabled=False):
+        return _Convolve.apply(x.to(weight.dtype), weight, table, operands, onto)
+
+
+def back_end(x: Tensor, operands: torch.dtype) -> ModuleType:
+    return cpu if x.is_cpu and x.dtype == torch.float32 and operands != torch.float16 else plain
+
+
+class _Convolve(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, table: Table, operands: torch.dtype, onto: Tensor | None) -> Tensor:
+        context.save_for_backward(x, weight)
+        context.table, context.operands = table, operands
+        return back_end(x, operands).convolve(x, weight, table, operands, onto)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), table, operands = context.saved_tensors, context.table, context.operands
+        kernels, (for_x, for_weight, _, _, for_onto) = back_end(x, operands), context.needs_input_grad
+        x_gradient = kernels.convolve(gradient, weight.mT, table.transposed, operands) if for_x else None
+        weight_gradient = kernels.weight_gradient(x, gradient, table, operands) if for_weight else None
+        return x_gradient, weight_gradient, None, None, gradient if for_onto else None
+
+
+class Convolution(nn.Module):
+    """A size³ kernel without bias. The table makes it a submanifold, down or up layer."""
+
+    def __init__(self, in_width: int, out_width: int, size: int) -> None:
+        super().__init__()
+        bound = (in_width * size**3) ** -0.5
+        self.weight = nn.Parameter(torch.empty(size**3, in_width, out_width).uniform_(-bound, bound))
+
+    def forward(self, x: Tensor, table: Table, onto: Tensor | None = None) -> Tensor:
+        return convolve(x, self.weight, table, onto)
+
+
+class NormRelu(nn.Module):
+    """BatchNorm and ReLU. With "scene" statistics each scene is normalised by its own, at inference too."""
+
+    def __init__(self, width: int, statistics: Statistics, epsilon: float = 1e-4, momentum: float = 0.1) -> None:
+        super().__init__()
+        # A child module, so that Lightning can swap in SyncBatchNorm; with scene statistics it only holds parameters.
+        self.norm = nn.BatchNorm1d(width, epsilon, momentum, track_running_stats=statistics == "batch")
+
+    def forward(self, x: Tensor, grid: Grid) -> Tensor:
+        norm, compiled = self.norm, x.is_cpu and x.dtype == torch.float32
+        if norm.running_mean is None or norm.running_var is None:
+            normalise = cpu_norm.NormaliseRelu.apply if compiled else plain.normalise_relu
+            rows = x.split(grid.scene_sizes) if grid.scenes > 1 else [x]
+            scenes = [normalise(part, norm.weight, norm.bias, norm.eps) if len(part) else part for part in rows]
+            return torch.cat(scenes) if len(scenes) > 1 else scenes[0]
+        if compiled and not self.training and not torch.is_grad_enabled():
+            return cpu_norm.scale_shift_relu(x, norm.weight, norm.bias, norm.running_mean, norm.running_var, norm.eps)
+        return batch_norm(norm, x).relu_()
+
+
+def batch_norm(norm: nn.Module, x: Tensor) -> Tensor:
+    """torch refuses to train on a single row, which a small crop can leave at the deepest level."""
+    return norm(x.repeat(2, 1))[:1].clone() if norm.training and len(x) == 1 else norm(x)

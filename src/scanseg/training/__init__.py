@@ -1,0 +1,1 @@
+"""Training: recipes, augmentation, losses and the Lightning module."""

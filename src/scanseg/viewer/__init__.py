@@ -1,0 +1,1 @@
+"""Showing scans and results: a picture, and a page in the browser."""
