@@ -51,6 +51,7 @@ class Scan:
     up: str | None = None  # the up axis, where the format states it
     units: str | None = None  # likewise
     texture: Texture | None = None
+    face_fields: Mapping[str, np.ndarray] = field(default_factory=dict)  # the file's values for faces, each (F,)
     path: Path | None = None
     native: Any = None  # the reading library's own object, where writing the format back needs it
 
@@ -68,8 +69,9 @@ class Scan:
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         object.__setattr__(self, "faces", _checked_faces(self.faces, count))
-        fields = {name: _numbers(f"field {name!r}", values, (count,)) for name, values in self.fields.items()}
-        object.__setattr__(self, "fields", fields)
+        if isinstance(self.fields, dict):  # a reader's own mapping may load each field only when it is asked for
+            fields = {name: _numbers(f"field {name!r}", values, (count,)) for name, values in self.fields.items()}
+            object.__setattr__(self, "fields", fields)
 
     def __len__(self) -> int:
         return len(self.xyz)
@@ -78,7 +80,7 @@ class Scan:
         faces = "" if self.faces is None else f", {len(self.faces):,} faces"
         return f"Scan({len(self):,} points{faces}, {'no ' if self.rgb is None else ''}colour)"
 
-    def take(self, rows: np.ndarray) -> "Scan":
+    def take(self, rows: np.ndarray | slice) -> "Scan":
         """Some of the points, as a bare cloud. `rows` holds indices or is a mask."""
         return Scan(
             self.xyz[rows],
@@ -98,10 +100,10 @@ def colour_bytes(colour: np.ndarray) -> np.ndarray:
         colour = np.nan_to_num(colour, posinf=0, neginf=0)
     top = colour.max(initial=0)
     if top > 255:
-        colour = colour // 256
+        colour = colour >> 8 if colour.dtype.kind in "iu" else colour // 256
     elif colour.dtype.kind == "f":
         colour = np.rint(colour * 255 if top < 2 else colour)  # exposure correction leaves some floats just above 1
-    return colour.clip(0, 255).astype(np.uint8)
+    return (colour if colour.dtype == np.uint16 else colour.clip(0, 255)).astype(np.uint8)
 
 
 def _numbers(name: str, value: Any, shape: tuple[int | None, ...] | None = None) -> np.ndarray:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from scanseg.datasets.base import Dataset
-from scanseg.datasets.classes import CLASSES_FILE
+from scanseg.classes import CLASSES_FILE
 from scanseg.datasets.folder import LabelledFolder
 from scanseg.datasets.prepared import INDEX_FILE, PreparedSet
 from scanseg.errors import ScanError
@@ -18,4 +18,6 @@ def open_dataset(folder: Path, split: str | None = None, usual_split: str = "val
         raise ScanError(f"{folder}: is neither a labelled folder (no {CLASSES_FILE}) nor a prepared set (no {INDEX_FILE})")
     if split:
         raise ScanError(f"{folder}: a labelled folder has no splits; leave out --split")
-    return LabelledFolder(folder)
+    dataset = LabelledFolder(folder)
+    dataset.check_frame()
+    return dataset

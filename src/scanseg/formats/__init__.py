@@ -4,6 +4,7 @@ import importlib
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -40,3 +41,12 @@ def read(path: str | os.PathLike[str]) -> Scan:
         if not any(np.isfinite(rows).all(1).any() for rows in (scan.xyz[:1000], scan.xyz)):
             raise ScanError("has no point with finite coordinates")
         return replace(scan, path=path)
+
+
+def as_scan(source: Any) -> Scan:
+    """A Scan as it is, a path read, or an array, tensor, trimesh object or Open3D object converted."""
+    if isinstance(source, Scan):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return read(source)
+    return importlib.import_module(f"{__name__}.foreign").scan_from_object(source)

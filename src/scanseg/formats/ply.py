@@ -17,7 +17,7 @@ import numpy as np
 from scanseg.errors import ScanError, first_line
 from scanseg.formats.columns import check_count, fan_corners, scan_from_columns
 from scanseg.formats.companions import find_companion, texture_pixels
-from scanseg.scan import Scan, Texture
+from scanseg.scan import Scan, Texture, colour_bytes
 
 _NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint", "f4": "float"}
 _CODES = {name: code for code, name in _NAMES.items()} | {"double": "f8"}
@@ -57,11 +57,23 @@ def read_ply(path: Path) -> Scan:
     if (polygons := face.lists.get("vertex_indices") or face.lists.get("vertex_index")) is None:
         return scan
     corners = fan_corners(polygons[0])
-    scan = replace(scan, faces=polygons[1][corners])
+    triangles = (polygons[0].astype(np.int64) - 2).clip(0)
+    face_fields = {name: np.repeat(values, triangles) for name, values in face.scalars.items()}
+    scan = replace(scan, faces=polygons[1][corners], face_fields=face_fields)
+    if scan.rgb is None and (colours := face_colours(scan)) is not None:
+        rgb = np.full((len(scan), 3), 128, np.uint8)
+        rgb[scan.faces] = colours[:, None, :3]
+        scan = replace(scan, rgb=rgb)
     texture = _texture(scan, face, corners, [find_companion(path, name) for name in images])
     if texture is None or scan.faces is None:
         return scan
     return replace(scan, texture=texture, rgb=texture.vertex_colours(scan.faces, len(scan)) if scan.rgb is None else scan.rgb)
+
+
+def face_colours(scan: Scan) -> np.ndarray | None:
+    """(F, 3 or 4) uint8, where a file colours faces instead of vertices."""
+    channels = [scan.face_fields[name] for name in ("red", "green", "blue", "alpha") if name in scan.face_fields]
+    return colour_bytes(np.stack(channels, 1)) if len(channels) >= 3 else None
 
 
 def _read_header(file: BinaryIO) -> tuple[bool, list[_Element], list[str]]:
@@ -181,7 +193,7 @@ def _texture(scan: Scan, face: _Element, corners: np.ndarray, images: list[Path 
         uv = np.stack([scan.fields[name] for name in names], 1)[scan.faces]
     else:
         return None
-    face_image = np.repeat(face.scalars.get("texnumber", np.zeros(face.count, int)), (polygons - 2).clip(0))
+    face_image = scan.face_fields.get("texnumber", np.zeros(len(scan.faces), int))
     return Texture(tuple(texture_pixels(image) for image in images if image), face_image, uv)
 
 
@@ -192,19 +204,28 @@ def write_ply(path: Path, scan: Scan) -> None:
         columns |= zip(("red", "green", "blue"), scan.rgb.T)
     if scan.normals is not None:
         columns |= zip(("nx", "ny", "nz"), scan.normals.T)
-    columns |= {re.sub(r"[^!-~]", "_", name): values for name, values in scan.fields.items()}
-    types = {name: values.dtype.str[1:] if values.dtype.str[1:] in _NAMES else "f8" for name, values in columns.items()}
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(scan)}"]
-    header += [f"property {_NAMES.get(code, 'double')} {name}" for name, code in types.items()]
+    vertices, properties = _table([*columns.items(), *scan.fields.items()], [])
+    header, tables = ["ply", "format binary_little_endian 1.0", f"element vertex {len(scan)}", *properties], [vertices]
     if scan.faces is not None:
-        header += [f"element face {len(scan.faces)}", "property list uchar int vertex_indices"]
-    vertices = np.empty(len(scan), [(name, f"<{code}") for name, code in types.items()])
-    for name, values in columns.items():
-        vertices[name] = values
+        faces, properties = _table(list(scan.face_fields.items()), [(" count", "u1"), ("vertex_indices", "<i4", 3)], len(scan.faces))
+        faces[" count"], faces["vertex_indices"] = 3, scan.faces
+        header += [f"element face {len(faces)}", "property list uchar int vertex_indices", *properties]
+        tables.append(faces)
     with path.open("wb") as file:
         file.write("\n".join([*header, "end_header\n"]).encode())
-        vertices.tofile(file)
-        if scan.faces is not None:
-            faces = np.empty(len(scan.faces), [("corners", "u1"), ("indices", "<i4", 3)])
-            faces["corners"], faces["indices"] = 3, scan.faces
-            faces.tofile(file)
+        for table in tables:
+            file.write(table.data)
+
+
+def _table(columns: list[tuple[str, np.ndarray]], leading: list[tuple], count: int | None = None) -> tuple[np.ndarray, list[str]]:
+    """Packed rows that begin with the unfilled `leading` entries, and the header's lines for the columns."""
+    codes: dict[str, str] = {}
+    for name, values in columns:
+        word = re.sub(r"[^!-~]", "_", name)
+        while word in codes or not word:
+            word += "_"
+        codes[word] = values.dtype.str[1:] if values.dtype.str[1:] in _NAMES else "f8"
+    table = np.empty(len(columns[0][1]) if count is None else count, leading + [(word, f"<{code}") for word, code in codes.items()])
+    for word, (_, values) in zip(codes, columns):
+        table[word] = values
+    return table, [f"property {_NAMES.get(code, 'double')} {word}" for word, code in codes.items()]

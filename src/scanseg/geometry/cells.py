@@ -7,12 +7,12 @@ from scanseg.compiled import kernel
 AXIS_BITS = 21  # a cell's three indices share one int64; the grid repeats after 2**21 cells
 
 
-def cell_groups(xyz: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
+def cell_groups(xyz: np.ndarray, size: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Number the occupied cells in order of appearance.
 
     Returns the (N,) cell of each point, -1 where it is not finite, and the (cells,) first point of each cell.
     """
-    return _cell_groups(np.ascontiguousarray(xyz), 1.0 / size)
+    return _cell_groups(np.ascontiguousarray(xyz), np.ones(3) / size)
 
 
 def group_means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
@@ -22,7 +22,7 @@ def group_means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarra
 
 def group_members(groups: np.ndarray, count: int) -> list[np.ndarray]:
     """The rising indices of each group's members. Group -1 is skipped."""
-    order, stops = _counting_sort(groups.astype(np.int32, copy=False), count)
+    order, stops = counting_sort(groups.astype(np.int32, copy=False), count)
     return np.split(order, stops[:-1]) if count else []
 
 
@@ -37,7 +37,7 @@ def find_slot(keys: np.ndarray, key: int) -> int:
 
 
 @kernel
-def _cell_groups(xyz: np.ndarray, cells_per_unit: float) -> tuple[np.ndarray, np.ndarray]:
+def _cell_groups(xyz: np.ndarray, cells_per_unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     groups = np.empty(len(xyz), np.int32)
     first = np.empty(len(xyz), np.int32)
     keys, cell_of_slot = np.full(1 << 17, -1, np.int64), np.empty(1 << 17, np.int32)
@@ -48,7 +48,7 @@ def _cell_groups(xyz: np.ndarray, cells_per_unit: float) -> tuple[np.ndarray, np
             continue
         key = 0
         for axis in range(3):
-            key = key << AXIS_BITS | int(np.floor(xyz[point, axis] * cells_per_unit)) & ((1 << AXIS_BITS) - 1)
+            key = key << AXIS_BITS | int(np.floor(xyz[point, axis] * cells_per_unit[axis])) & ((1 << AXIS_BITS) - 1)
         slot = find_slot(keys, key)
         if keys[slot] == -1:
             keys[slot], cell_of_slot[slot], first[count] = key, count, point
@@ -80,14 +80,15 @@ def _group_means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarr
 
 
 @kernel
-def _counting_sort(groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def counting_sort(groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of (N,) int32 groups in order of group, without those of group -1, and where each group stops."""
     next_free = np.zeros(count + 1, np.int64)
     for group in groups:
         if group >= 0:
             next_free[group + 1] += 1
     for group in range(count):
         next_free[group + 1] += next_free[group]
-    order = np.empty(next_free[count], np.int64)
+    order = np.empty(next_free[count], np.int32)
     for row in range(len(groups)):
         if groups[row] >= 0:
             order[next_free[groups[row]]] = row

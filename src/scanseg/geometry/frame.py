@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scanseg.compiled import in_parallel, kernel
 from scanseg.errors import ScanError
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937, "in": 0.0254}
@@ -29,17 +30,37 @@ class Frame:
     def up(self) -> np.ndarray:
         return self.rotation[2]
 
-    def to_canonical(self, xyz: np.ndarray) -> np.ndarray:
-        """(N, 3) float32. The origin is removed in float64, so survey coordinates lose nothing."""
-        with np.errstate(all="ignore"):
-            return ((xyz - self.origin) @ (self.rotation.T * self.metres_per_unit)).astype(np.float32)
+    @property
+    def up_axis(self) -> str:
+        """The axis nearest to up, such as "-y"."""
+        axis = int(np.abs(self.up).argmax())
+        return "-" * bool(self.up[axis] < 0) + "xyz"[axis]
+
+    def to_canonical(self, xyz: np.ndarray, reach: float = 1e30) -> np.ndarray:
+        """(N, 3) float32, NaN beyond `reach` metres on any axis. The work is in float64, for survey coordinates."""
+        canonical, matrix = np.empty(xyz.shape, np.float32), self.rotation * self.metres_per_unit
+        in_parallel(_transform, len(xyz), np.ascontiguousarray(xyz), self.origin, matrix, reach, canonical, grain=1 << 17)
+        return canonical
+
+    def brief(self) -> str:
+        return f"{self.up_axis} up in {self.units}"
 
     def describe(self) -> str:
-        axis = int(np.abs(self.up).argmax())
-        tilt = np.degrees(np.arccos(min(1.0, abs(self.up[axis]))))
-        up = "-" * bool(self.up[axis] < 0) + "xyz"[axis] + (f" tilted {tilt:.1f} degrees" if tilt >= 0.5 else "")
+        tilt = np.degrees(np.arccos(min(1.0, np.abs(self.up).max())))
+        up = self.up_axis + (f" tilted {tilt:.1f} degrees" if tilt >= 0.5 else "")
         said = {"given": "as given", "file": "from the file", "geometry": "from the geometry"}
         return f"up is {up} ({said[self.up_source]}), units are {self.units} ({said[self.units_source]})"
+
+
+@kernel
+def _transform(start: int, stop: int, xyz: np.ndarray, origin: np.ndarray, matrix: np.ndarray, reach: float, out: np.ndarray) -> None:
+    for point in range(start, stop):
+        x, y, z, near = xyz[point, 0] - origin[0], xyz[point, 1] - origin[1], xyz[point, 2] - origin[2], True
+        for axis in range(3):
+            out[point, axis] = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z
+            near &= abs(out[point, axis]) <= reach
+        if not near:
+            out[point, 0] = out[point, 1] = out[point, 2] = np.nan
 
 
 def parse_up(up: Up) -> np.ndarray:

@@ -19,6 +19,21 @@ class FaceSamples:
     face: np.ndarray  # (n,)
 
 
+def spread_rows(count: int, most: int) -> np.ndarray:
+    """At most `most` rising rows. Their irregular strides cannot fall in step with an organised cloud's."""
+    if count <= most:
+        return np.arange(count)
+    starts = np.arange(most + 1) * count // most
+    return starts[:-1] + (np.arange(most) * _GOLDEN_STEPS[0] % 1 * np.diff(starts)).astype(np.int64)
+
+
+def without_outliers(xyz: np.ndarray) -> np.ndarray:
+    """(N,) mask of the finite points that are not far from the rest, for points centred on the origin."""
+    distance = np.sqrt(np.einsum("ij,ij->i", xyz, xyz))
+    finite = np.isfinite(distance)
+    return distance <= 3 * np.quantile(distance[finite], 0.9) if finite.any() else finite
+
+
 def sample_faces(xyz: np.ndarray, mesh: Scan, spacing: float) -> FaceSamples:
     """At least one point on each face, and about one for each spacing² of area. `xyz` replaces the mesh's own."""
     assert mesh.faces is not None

@@ -1,14 +1,20 @@
 """Everything that defines a model but its weights. It is stored in the model file."""
 
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from scanseg.inputs import Preparation
+from scanseg.models.maft import MaftConfig
 from scanseg.models.msta3d import Msta3dConfig
+from scanseg.models.pretraining import PretrainingConfig
+from scanseg.models.res16unet import Res16UNetConfig
+from scanseg.models.spformer import SpformerConfig
 from scanseg.models.seeded import SeededConfig
 from scanseg.models.unet import UNetConfig
 from scanseg.settings import Settings
+
+AnyDecoderConfig = Msta3dConfig | MaftConfig | SpformerConfig | SeededConfig | PretrainingConfig
 
 
 class Ranking(Settings):
@@ -22,7 +28,28 @@ class Ranking(Settings):
 
 class ModelConfig(Settings):
     classes: tuple[str, ...] = ()  # a recipe leaves them to the data set
+    labels_surfaces: bool = False  # it has learned wall, floor and ceiling; training sets this
     preparation: Preparation = Preparation()
-    backbone: UNetConfig = UNetConfig()
-    decoder: Annotated[Msta3dConfig | SeededConfig, Field(discriminator="kind")] = Msta3dConfig()
+    backbone: Annotated[UNetConfig | Res16UNetConfig, Field(discriminator="kind")] = UNetConfig()
+    decoder: Annotated[AnyDecoderConfig, Field(discriminator="kind")] = Msta3dConfig()
     ranking: Ranking = Ranking()
+
+    @property
+    def attends_to_voxel_levels(self) -> bool:
+        return isinstance(self.decoder, MaftConfig) and self.decoder.voxel_levels
+
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_kinds(cls, values: Any) -> Any:
+        for name, kind in ("backbone", "unet"), ("decoder", "msta3d"):
+            if isinstance(values, dict) and isinstance(values.get(name), dict):
+                values = values | {name: {"kind": kind} | values[name]}
+        return values
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if self.attends_to_voxel_levels and not isinstance(self.backbone, Res16UNetConfig):
+            raise ValueError('decoder.voxel_levels needs backbone.kind = "res16unet"')
+        if len(set(self.classes)) < len(self.classes) or not all(name.strip() and name.isprintable() for name in self.classes):
+            raise ValueError("class names must be printable, and all different")
+        return self

@@ -12,6 +12,7 @@ class Superpoints:
     features: Tensor  # (B, M, width)
     xyz: Tensor  # (B, M, 3) mean position
     sizes: Tensor  # (B, M) number of sites; 0 marks padding
+    own_features: Tensor | None = None  # (B, M, width) where these are the voxels of a coarser backbone level
 
     @property
     def padding(self) -> Tensor:

@@ -3,30 +3,42 @@
 from collections.abc import Sequence
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from scanseg.inputs import Scene
-from scanseg.models.batch import Batch
+from scanseg.models.batch import Batch, Grouping
 from scanseg.models.config import ModelConfig
 from scanseg.models.contract import Decoded, Superpoints
+from scanseg.models.maft import MaftDecoder
 from scanseg.models.msta3d import Msta3dDecoder
+from scanseg.models.pretraining import PretrainingHeads
+from scanseg.models.res16unet import Res16UNet
 from scanseg.models.seeded import SeededDecoder
-from scanseg.models.unet import UNet
+from scanseg.models.spformer import SpformerDecoder
+from scanseg.models.unet import UNet, UNetConfig
+from scanseg.sparse.grid import Grid
 
-DECODERS: dict[str, type[nn.Module]] = {"msta3d": Msta3dDecoder, "seeded": SeededDecoder}
+DECODERS: dict[str, type[nn.Module]] = {
+    "msta3d": Msta3dDecoder,
+    "maft": MaftDecoder,
+    "spformer": SpformerDecoder,
+    "seeded": SeededDecoder,
+    "pretraining": PretrainingHeads,
+}
 
 
 class Network(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.config = config
-        self.backbone = UNet(config.backbone, config.preparation.feature_width)
-        in_widths = [sum(self.backbone.widths[: config.backbone.pooled_levels])]
+        self.config, backbone, in_width = config, config.backbone, config.preparation.feature_width
+        self.backbone = UNet(backbone, in_width) if isinstance(backbone, UNetConfig) else Res16UNet(backbone, in_width)
+        widths = self.backbone.widths
+        in_widths = widths if config.attends_to_voxel_levels else [sum(widths[: self.backbone.pooled_levels])]
         self.decoder = DECODERS[config.decoder.kind](config.decoder, in_widths, len(config.classes))
 
     def batch(self, scenes: Sequence[Scene]) -> Batch:
         """The scenes on this network's device."""
-        weight = self.backbone.stem.weight
+        weight = next(self.parameters())
         return Batch.of(scenes, weight.device, weight.dtype, self.backbone.least_grid)
 
     def forward(self, batch: Batch) -> tuple[Decoded, Superpoints]:
@@ -36,11 +48,21 @@ class Network(nn.Module):
 
     def pool(self, batch: Batch) -> list[Superpoints]:
         grids = batch.grid.levels(len(self.backbone.widths))
-        levels = self.backbone(batch.voxel_features, batch.grid)[: self.config.backbone.pooled_levels]
-        site_rows = [batch.site_voxel]
-        for grid in grids[: len(levels) - 1]:
+        levels, site_rows = self.backbone(batch.voxel_features, batch.grid), [batch.site_voxel]
+        for grid in grids[: -1 if self.config.attends_to_voxel_levels else self.backbone.pooled_levels - 1]:
             site_rows.append(grid.halved.parent[site_rows[-1]])
-        return [
-            Superpoints(torch.cat(list(map(scale.mean, levels, site_rows)), 2), scale.mean(batch.site_xyz), scale.sizes)
-            for scale in batch.superpoints
-        ]
+
+        def pooled(groups: Grouping, own_features: Tensor | None = None) -> Superpoints:
+            features = torch.cat(list(map(groups.mean, levels[: self.backbone.pooled_levels], site_rows)), 2)
+            return Superpoints(features, groups.mean(batch.site_xyz), groups.sizes, own_features)
+
+        if not self.config.attends_to_voxel_levels:
+            return [pooled(groups) for groups in batch.superpoints]
+        voxels = [_voxel_groups(grid, rows, batch.site_scene) for grid, rows in zip(grids[1:], site_rows[1:])]
+        own = [nn.utils.rnn.pad_sequence(level.split(grid.scene_sizes), True) for level, grid in zip(levels[1:], grids[1:])]
+        return [pooled(batch.superpoints[0]), *map(pooled, voxels, own)]
+
+
+def _voxel_groups(grid: Grid, site_row: Tensor, site_scene: Tensor) -> Grouping:
+    sizes = site_row.new_tensor(grid.scene_sizes)
+    return Grouping.of(site_row - (sizes.cumsum(0) - sizes)[site_scene], site_scene, grid.scenes)

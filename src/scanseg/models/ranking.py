@@ -23,6 +23,10 @@ class Ranked:
     def masks(self) -> np.ndarray:
         return self.mask_logits > 0
 
+    def above(self, min_score: float) -> "Ranked":
+        count = int((self.scores >= min_score).sum())
+        return Ranked(self.classes[:count], self.scores[:count], self.mask_logits[:count], self.queries[:count])
+
 
 def rank(prediction: Prediction, points: Tensor, ranking: Ranking) -> Ranked:
     """Rank the first scene of a prediction. `points` (M,) counts the scan's points in each superpoint."""

@@ -14,10 +14,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scanseg.models.contract import Decoded, Prediction, Superpoints, Votes
+from scanseg.models.positions import farthest_points
 from scanseg.models.transformer import DecoderConfig, Heads, TwinLayer, key_projection, mlp, widened
 from scanseg.objects import SURFACES
 
 FAR = 4.0  # metres; distances are capped, so that a large scene looks like a small one
+SUPERPOINTS_PER_QUERY = 16  # a crowded scene gets more queries
 SEED_REACH = 0.8  # votes further apart than this are equally new
 
 
@@ -50,8 +52,8 @@ class SeededDecoder(nn.Module):
         voted, mask_features = votes.boxes.detach(), self.mask_features(keys[0])
 
         in_object = votes.class_logits.detach().softmax(2)[..., : self.class_count].sum(2)
-        count = self.config.training_queries if self.training else self.config.queries
-        seeds = _spread_seeds(voted, torch.where(fine.padding, -1, in_object + 0.03), count)
+        count = self.config.training_queries if self.training else max(self.config.queries, voted.shape[1] // SUPERPOINTS_PER_QUERY)
+        seeds = farthest_points(voted, torch.where(fine.padding, -1, in_object + 0.03), count, SEED_REACH)
         boxes, seed_xyz = (values.take_along_dim(seeds[..., None], 1) for values in (voted, fine.xyz))
         x, predictions = self.start(keys[0].take_along_dim(seeds[..., None], 1)), []
         outside, disagreement = _distance_outside(boxes, fine.xyz), _box_distance(boxes, voted)
@@ -87,13 +89,3 @@ def _distance_outside(boxes: Tensor, xyz: Tensor) -> Tensor:
     low, high = boxes.mT[..., None].chunk(2, 1)
     points = xyz.mT.contiguous()[:, :, None]
     return torch.maximum(low - points, points - high).clamp_(min=0).sum(1).clamp_(max=FAR)
-
-
-def _spread_seeds(voted: Tensor, weights: Tensor, count: int) -> Tensor:
-    """(B, count) superpoints, by farthest-point sampling of (B, M, 6) votes with (B, M) weights."""
-    novelty, seeds, by_coordinate = weights * SEED_REACH, [], voted.mT.contiguous()
-    for _ in range(count):
-        seeds.append(novelty.argmax(1, keepdim=True))
-        distance = (by_coordinate - by_coordinate.take_along_dim(seeds[-1][:, None], 2)).square_().sum(1).sqrt_()
-        novelty = torch.minimum(novelty, weights * distance)
-    return torch.cat(seeds, 1)

@@ -1,9 +1,9 @@
 """The sparse U-Net that SPFormer, MAFT and MSTA3D share."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from scanseg.settings import Settings
@@ -18,6 +18,12 @@ class UNetConfig(Settings):
     statistics: Statistics = "batch"
     drops_odd_slices: bool = True  # as spconv does, on a grid at least 128 wide; published weights need it
     pooled_levels: int = Field(1, ge=1)  # how many of the finest levels a superpoint's features come from
+
+    @model_validator(mode="after")
+    def _pooled_levels_hold_every_site(self) -> Self:
+        if self.pooled_levels > (1 if self.drops_odd_slices else len(self.widths)):
+            raise ValueError("pooled_levels above 1 needs as many widths, and drops_odd_slices off")
+        return self
 
 
 class Residual(nn.Module):
@@ -65,6 +71,7 @@ class UNet(nn.Module):
     def __init__(self, config: UNetConfig, in_width: int) -> None:
         super().__init__()
         self.widths, self.least_grid = config.widths, 128 if config.drops_odd_slices else None
+        self.pooled_levels = config.pooled_levels
         self.stem = Convolution(in_width, config.widths[0], 3)
         self.levels = Level(config.widths, config.blocks, config.statistics)
         self.out_norm = NormRelu(config.widths[0], config.statistics)

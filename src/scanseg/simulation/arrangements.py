@@ -4,7 +4,7 @@ import numpy as np
 
 from scanseg.simulation import casework, colours, upholstery
 from scanseg.simulation.furniture import Furniture
-from scanseg.simulation.pieces import Piece, block, group
+from scanseg.simulation.pieces import Piece, about, block, group
 
 
 class Arranger:
@@ -92,7 +92,7 @@ class Arranger:
         if rng.random() < 0.8:
             table = self.need("coffee_table", "coffee_table", "coffee_table", "ottoman")
             for y in np.arange(back - 1.0, front - 1.5, -0.1):
-                spot = (rng.uniform(-0.3, 0.3), y - rng.uniform(0.1, 0.3) - table.size[1] / 2)
+                spot = (rng.uniform(-0.3, 0.3), y - rng.uniform(-0.05, 0.3) - table.size[1] / 2)
                 reach = [(spot[0] + dx * table.size[0] / 2, spot[1] + table.size[1] / 2 + 0.1) for dx in (-1, 0, 1)]
                 if all(sofa.height_at(*point) is None for point in reach):
                     parts.append(self.littered(table).turned(rng.normal(0, 0.06)).moved(*spot))
@@ -101,6 +101,13 @@ class Arranger:
             side = self.littered(self.need("side_table"), 5)
             parts.append(side.moved(right + 0.05 - side.bounds[0, 0], back - side.bounds[1, 1]))
         return group(parts)
+
+    def dining_nook(self) -> Piece:
+        """A table drawn up to a sofa, with chairs on its other side."""
+        sofa, table, chair = self.need("sofa", "corner_sofa"), self.need("dining_table"), self.need("dining_chair")
+        places = about(chair.size[0] + 0.04) if table.size[0] > 0.95 else [0]
+        seats = group([table, *(self.seated(chair, x, table.bounds[0, 1]) for x in places)])
+        return group([sofa, seats.moved(0, sofa.bounds[1, 1] - 0.8 - table.bounds[1, 1])])
 
     def bed_corner(self) -> Piece:
         stand = self.need("night_stand", "night_stand", "side_table")
@@ -124,6 +131,10 @@ class Arranger:
         if rng.random() < 0.8:
             above = casework.wall_cabinets(rng, run.size[0] * rng.choice([1, rng.uniform(0.5, 1)]), colour)
             run = group([run, above.moved(run.bounds[0, 0] - above.bounds[0, 0], run.bounds[1, 1])])
+        if fridge and fridge.size[2] < 1.9 and rng.random() < 0.45:
+            size = (fridge.size[0], fridge.size[1] * rng.uniform(0.5, 0.9), rng.uniform(0.3, 0.42))
+            over = casework.carcass(rng, "cabinet", size, colour, plinth=0)
+            fridge = group([fridge, over.moved(0, fridge.bounds[1, 1], fridge.size[2] + 0.04)])
         return self.row([run, fridge], 0.03).scaled(rng.choice([-1, 1]), 1, 1)
 
     def bar(self) -> Piece:

@@ -42,13 +42,17 @@ def night_stand(rng: Random) -> Piece:
 
 def wall_unit(rng: Random) -> Piece:
     """Fitted cupboards and open shelves along much of a wall, all one cabinet."""
-    colour, height, depth = colours.finish(rng), rng.uniform(1.8, 2.35), rng.uniform(0.35, 0.6)
+    colour, height, depth = colours.finish(rng), rng.uniform(1.8, 2.35), rng.uniform(0.15, 0.62)
     bays, x = [], 0.0
-    for width in rng.uniform(0.6, 1.2, rng.integers(2, 5)):
+    for width in rng.uniform(0.6, 1.2, rng.integers(1, 5)):
         low = height if rng.random() < 0.55 else rng.uniform(0.5, 0.9)
         bays.append(carcass(rng, CLUTTER, (width, depth, low), colour, int(rng.integers(1, 4))).moved(x + width / 2))
         if low < height:
-            bays.append(shelves(rng, (width, depth * 0.8, height - low), colour, 0.3).moved(x + width / 2, 0, low))
+            niche = height - low if rng.random() < 0.4 else rng.uniform(0.35, 0.8)
+            bays.append(shelves(rng, (width, depth * 0.9, niche), colour, 0.3).moved(x + width / 2, 0, low))
+            if niche < height - low:
+                above = carcass(rng, CLUTTER, (width, depth, height - low - niche), colour, plinth=0)
+                bays.append(above.moved(x + width / 2, 0, low + niche))
         x += width
     return weld("cabinet", bays)
 
@@ -125,15 +129,18 @@ def worktop_unit(rng: Random, width: float, colour: Colour, with_sink: bool, dep
 
 
 def wall_cabinets(rng: Random, width: float, colour: Colour) -> Piece:
-    size = (width, rng.uniform(0.3, 0.38), rng.uniform(0.55, 0.9))
-    return carcass(rng, "cabinet", size, colour, plinth=0).moved(z=rng.uniform(1.35, 1.5))
+    size, bottom = (width, rng.uniform(0.3, 0.38), rng.uniform(0.55, 0.85)), rng.uniform(1.3, 1.48)
+    cabinets = carcass(rng, "cabinet", size, colour, plinth=0).moved(z=bottom)
+    bulkhead = block(about(width), (-size[1] - 0.02, 0), (bottom + size[2], 2.35), colours.paint(rng), "wall")
+    return group([cabinets, bulkhead if rng.random() < 0.35 else None])
 
 
 def bar_counter(rng: Random) -> Piece:
     width, depth, height = rng.uniform([1.2, 0.4, 0.9], [3.0, 0.8, 1.15])
     top = block(about(width), about(depth), (height - rng.uniform(0.04, 0.08), height), colours.finish(rng), "counter")
-    if rng.random() < 0.5:
-        return group([top, block(about(width - 0.1), (depth / 2 - 0.2, depth / 2 - 0.05), (0, height - 0.04), colours.paint(rng), "wall")])
+    if rng.random() < 0.65:
+        support = block(about(width - 0.1), (depth / 2 - 0.2, depth / 2 - 0.05), (0, height - 0.04), colours.finish(rng), "wall")
+        return group([top, support]) if rng.random() < 0.4 else weld("counter", [top, support])
     return group([top, carcass(rng, "cabinet", (width - 0.1, depth - 0.12, height - 0.05), colours.finish(rng)).centred()])
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from scanseg.geometry.noise import ripple
 from scanseg.simulation import colours
-from scanseg.simulation.pieces import CLUTTER, Colour, Piece, Span, about, block, group, lathe, ripple, sheet, weld
+from scanseg.simulation.pieces import CLUTTER, Colour, Piece, Span, about, block, group, lathe, sheet, weld
 
 Random = np.random.Generator
 
@@ -32,6 +33,7 @@ def door(rng: Random, width: float, height: float, wall_thickness: float, swing:
     leaves = [weld("door", parts).turned(-swing).moved(-width / 2, recess if swing <= 0 else 0)]
     if leaf_width < width:
         leaves.append(leaves[0].scaled(-1, 1, 1))
+    # A leaf that stands open is an object apart from its frame.
     whole = weld("door", frame + leaves) if abs(swing) < 0.5 else group([weld("door", frame), *leaves])
     return whole.scaled(rng.choice([-1, 1]), 1, 1)
 

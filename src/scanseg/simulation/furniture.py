@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from scanseg.datasets.classes import SCANNET_CLASSES, class_key
+from scanseg.classes import SCANNET_CLASSES, class_key
 from scanseg.errors import ScanError, naming
 from scanseg.formats.models import MODEL_SUFFIXES, read_model
 from scanseg.simulation import casework, colours, fittings, upholstery
@@ -79,12 +79,15 @@ class Entry:
 
 
 class Furniture:
-    """Meshes in folders named by class. A `clutter` folder holds things of no class; `catalogue.csv` is optional."""
+    """Meshes in folders named by class. A `clutter` folder holds things of no class; `catalogue.csv` is optional.
 
-    def __init__(self, folder: Path, share: Share = "all", up: str = "auto", units: str = "m") -> None:
+    Without a folder, rooms hold only generated pieces.
+    """
+
+    def __init__(self, folder: Path | None, share: Share = "all", up: str = "auto", units: str = "m") -> None:
         self.up, self.units = up, units
-        entries = _list_meshes(folder)
-        labels = {entry.label for entry in entries} - {CLUTTER}
+        entries = _list_meshes(folder) if folder else []
+        labels = {entry.label for entry in entries} - {CLUTTER} if folder else set(SCANNET_CLASSES)
         if not labels:
             raise ScanError(f"{folder}: no meshes in folders named by class, such as chair/oak.obj")
         self.own_classes = sorted(labels - set(SCANNET_CLASSES))  # those that no layout has a place for

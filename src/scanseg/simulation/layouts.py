@@ -39,7 +39,7 @@ def _kitchen(room: Room, make: Arranger) -> None:
                 break
     if room.rng.random() < 0.35:
         room.put_at_wall(make.need("refrigerator"))
-    if room.rng.random() < 0.4:
+    if room.rng.random() < 0.45 and not (room.rng.random() < 0.5 and room.put_touching(make.bar())):
         room.put_anywhere(make.bar(), 1)
     if room.rng.random() < 0.6:
         _dining(room, make)
@@ -48,7 +48,9 @@ def _kitchen(room: Room, make: Arranger) -> None:
 def _dining(room: Room, make: Arranger) -> None:
     for _ in range(3):
         dinette = make.table_with_chairs("dining_table", "dining_chair")
-        if room.put_anywhere(dinette) or room.put_at_wall(dinette, 0):
+        if room.rng.random() < 0.12 and room.put_at_wall(make.dining_nook(), 0):
+            break
+        if (room.rng.random() < 0.3 and room.put_touching(dinette)) or room.put_anywhere(dinette) or room.put_at_wall(dinette, 0):
             break
 
 
@@ -172,18 +174,24 @@ def _fill(room: Room, make: Arranger, kind: Kind, most_doors: int) -> None:
     for use in kind.uses:
         use(room, make)
     for _ in range(rng.poisson(kind.storage * (1 + roominess))):
-        role = rng.choice(["cabinet", "bookshelf", "wall_unit", "other_furniture", "side_table"], p=[0.4, 0.25, 0.1, 0.17, 0.08])
-        piece = make.pick(role)
-        room.put_at_wall(piece and make.littered(piece))
+        role = rng.choice(["cabinet", "bookshelf", "wall_unit", "other_furniture", "side_table"], p=[0.36, 0.2, 0.22, 0.14, 0.08])
+        if piece := make.pick(role):
+            piece, way = make.littered(piece, 5), rng.random()
+            if not ((way < 0.12 and room.put_across_corner(piece)) or (way > 0.6 and room.put_touching(piece))):
+                room.put_at_wall(piece, 0.3, 0.03)
     for _ in range(rng.poisson(0.9)):
-        room.put_at_wall(make.pick("bin"), 0, 0.2)
+        bins = make.row([make.pick("bin") for _ in range(rng.choice([1, 1, 1, 2, 3]))], rng.uniform(0, 0.06))
+        if not (rng.random() < 0.5 and room.put_touching(bins)):
+            room.put_at_wall(bins, 0, 0.1)
+    for _ in range(rng.poisson(0.5 * roominess)):
+        room.put_touching(make.pick("dining_chair", "office_chair", "ottoman", "side_table", "night_stand"))
     for _ in range(rng.poisson(1.0 + 0.4 * roominess)):
         room.put_at_wall(make.pick("picture"), 0, 0)
     for _ in range(rng.poisson(1 + roominess)):
         room.put_at_wall(upholstery.hanging_cloth(rng) if rng.random() < 0.2 else make.pick("wall_thing"), 0, 0)
     for _ in range(rng.poisson((2 + 3 * roominess) * make.untidiness)):
         thing = upholstery.heap(rng) if rng.random() < 0.3 else make.pick("floor_thing", "floor_thing", "small_thing")
-        if not (rng.random() < 0.75 and room.put_at_wall(thing, 0, 0.25)):
+        if not ((rng.random() < 0.4 and room.put_touching(thing)) or (rng.random() < 0.75 and room.put_at_wall(thing, 0, 0.15))):
             room.put_anywhere(thing, 0)
     if lamp := make.pick("ceiling_thing"):
         room.put_anywhere(lamp.moved(z=room.height - lamp.bounds[1, 2]))
@@ -208,8 +216,15 @@ def _add_door(room: Room) -> None:
     if place := _cut_opening(room, width, (0, height)):
         wall, along = place
         swing = [0.0, None, rng.uniform(0.1, 1.7), -rng.uniform(0.1, 1.6)][rng.choice(4, p=[0.62, 0.08, 0.2, 0.1])]
-        room.pieces.append(wall.mount(fittings.door(rng, width, height, room.thickness, swing), along))
-        room.keep_clear(wall, about(width + 0.15, along), 0.7 if swing else 0.3, (0, height))
+        style, step = rng.integers(1 << 32), rng.choice([-1, 1]) * (width + rng.uniform(0.13, 0.3))
+        while True:  # closets and corridors have rows of like doors
+            leaf = fittings.door(np.random.default_rng(style), width, height, room.thickness, swing)
+            room.pieces.append(wall.mount(leaf, along))
+            room.keep_clear(wall, about(width + 0.15, along), 0.7 if swing else 0.3, (0, height))
+            along, swing = along + step, 0.0
+            if rng.random() > 0.3 or not wall.has_room_for(about(width, along)):
+                break
+            wall.openings.append((about(width, along), (0, height)))
 
 
 def _add_window(room: Room, make: Arranger) -> None:
@@ -228,7 +243,10 @@ def _add_window(room: Room, make: Arranger) -> None:
         panel = span if drawn else span * rng.uniform(0.15, 0.35)
         cloth = upholstery.curtain(rng, panel, *drop)
         parts += [cloth.moved(x, -0.16) for x in ([0] if drawn else about(span - panel))]
-        room.keep_clear(wall, about(span, along), 0.2, drop)
+        room.keep_clear(wall, about(span, along), 0.2, (max(drop[0], 1.0), drop[1]))
+    elif rng.random() < 0.12:
+        valance = upholstery.curtain(rng, width + 0.2, z[1] - rng.uniform(0.2, 0.5), min(room.height, z[1] + 0.12))
+        parts.append(valance.moved(0, -0.12))
     elif sill > 0.7 and rng.random() < 0.4:
         heater = weld("otherfurniture", [make.need("radiator")])
         room.put(heater, wall.spot(along, heater.size[1] / 2 + 0.03), wall.heading)

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from scanseg.geometry.frame import turn_about_z
+from scanseg.geometry.noise import ripple
 
 CLUTTER = "clutter"  # the label of things that are in no class
 Colour = Sequence[float] | np.ndarray
@@ -133,13 +134,6 @@ def cushion(x: Span, y: Span, z: Span, colour: Colour, squareness: float = 6) ->
     profile /= np.linalg.norm(profile, squareness, axis=1, keepdims=True)
     low, high = np.array([x, y, z]).T
     return lathe(profile.tolist(), colour, squareness).scaled(*(high - low) / 2).moved(*(high + low) / 2)
-
-
-def ripple(rng: np.random.Generator, xyz: np.ndarray, wavelength: float, channels: int = 1) -> np.ndarray:
-    """(..., channels) smooth noise of unit variance at (..., 3) points."""
-    waves = rng.normal(0, 2 * np.pi / wavelength / np.sqrt(3), (3, 8)).astype(np.float32)
-    phases = rng.uniform(0, 2 * np.pi, 8).astype(np.float32)
-    return np.sin(xyz.astype(np.float32) @ waves + phases) @ rng.normal(0, 0.5, (8, channels)).astype(np.float32)
 
 
 def crumpled(rng: np.random.Generator, piece: Piece, depth: float, wavelength: float = 0.35) -> Piece:

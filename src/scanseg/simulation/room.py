@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from scanseg.geometry.frame import turn_about_z
 from scanseg.simulation import colours
 from scanseg.simulation.pieces import Piece, Span, about, block, group, weld
 
@@ -63,6 +64,7 @@ class Room:
         self.thickness = rng.uniform(0.1, 0.25)
         self.walls = [Wall(start, end) for start, end in zip(corners, np.roll(corners, -1, 0))]
         self.pieces: list[Piece] = []
+        self._standing: list[tuple[np.ndarray, np.ndarray, float]] = []  # bounds, spot and heading of what is on the floor
         self._origin = corners.min(0) - CELL
         shape = ((np.ptp(corners, axis=0) / CELL) + 3).astype(int)
         self._centres = self._origin + (np.stack(np.indices(shape), 2) + 0.5) * CELL
@@ -98,7 +100,28 @@ class Room:
             self._kept_clear[before] |= bits & ~_height_bits((0, 0.5))
         self._taken[cells] |= bits
         self.pieces.append(piece.turned(heading).moved(*spot))
+        if piece.bounds[0, 2] < 0.2:
+            self._standing.append((piece.bounds, spot, heading))
         return True
+
+    def put_touching(self, piece: Piece | None) -> bool:
+        """Try places right beside or behind something that already stands in the room."""
+        if piece is None or not self._standing:
+            return False
+        piece = piece.centred()
+        half_width, half_depth = piece.size[:2] / 2 + self.rng.uniform(-0.01, 0.03)
+        for _ in range(12):
+            ((left, _, _), (right, back, _)), spot, heading = self._standing[self.rng.integers(len(self._standing))]
+            beside = [(left - half_width, back - half_depth, 0), (right + half_width, back - half_depth, 0)]
+            x, y, turn = [*beside, (self.rng.uniform(left, right), back + half_depth, np.pi)][self.rng.integers(3)]
+            if self.put(piece, spot + turn_about_z(heading)[:2, :2] @ (x, y), heading + turn):
+                return True
+        return False
+
+    def put_across_corner(self, piece: Piece) -> bool:
+        piece, wall = piece.centred(), self.walls[self.rng.integers(len(self.walls))]
+        reach = (piece.size[0] + piece.size[1]) / 8**0.5 + 0.04
+        return self.put(piece, wall.spot(reach, reach), wall.heading + np.pi / 4)
 
     def put_at_wall(self, piece: Piece | None, front_space: float = 0.4, gap: float = 0.08) -> bool:
         """Try places with the piece's back to a wall, corners more often than the rest."""

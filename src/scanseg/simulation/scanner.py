@@ -7,8 +7,9 @@ import numpy as np
 from scanseg.errors import require
 from scanseg.geometry.cells import cell_groups, group_means
 from scanseg.geometry.neighbours import nearest_neighbours
+from scanseg.geometry.noise import ripple
 from scanseg.geometry.normals import point_normals
-from scanseg.simulation.pieces import Piece, ripple
+from scanseg.simulation.pieces import Piece
 from scanseg.simulation.room import Room
 
 RAYS_PER_FRAME = 3600
@@ -28,7 +29,7 @@ class Device:
 
 
 DEVICES = {
-    "depth camera": Device(0.68, (2.5, 6), (-0.45, 0.3), 0.58, 3.6, 0.016, 0.005, (1, 2)),
+    "depth camera": Device(0.68, (2.5, 6), (-0.45, 0.3), 0.58, 3.6, 0.024, 0.007, (1, 3)),
     "phone": Device(0.22, (4, 7), (-0.1, 0.6), 0.7, 5.0, 0.02, 0.004, (2, 5)),
     "laser": Device(0.1, (5, 7), (0.0, 0.65), 0.9, 30.0, 0.002, 0.001, (0, 0), 4),
 }
@@ -52,6 +53,9 @@ def scan_rooms(rng: np.random.Generator, rooms: list[Room], world: Piece) -> tup
         xyz = 0.3 * xyz + 0.7 * _neighbour_mean(xyz, neighbours)
     rgb = _lit(rng, xyz, world.rgba[triangle, :3], facing)
     rgb = 0.5 * rgb + 0.5 * _neighbour_mean(rgb, neighbours)
+    if not device.stations:  # colour is projected from blurred, slightly misplaced frames
+        for _ in range(rng.integers(4)):
+            rgb = _neighbour_mean(rgb, neighbours)
     kept = _kept(rng, xyz, neighbours, device)
     drift = device.roughness * rng.uniform(0, 2) * (ripple(rng, xyz, 0.9, 3) * 0.5 + ripple(rng, xyz, 4, 3) * 1.5)
     return (xyz + drift)[kept].astype(np.float32), rgb[kept].clip(0, 255).astype(np.uint8), world.part[triangle[kept]]
@@ -96,7 +100,7 @@ def _cast(
         slant = np.einsum("ij,ij->i", normal, directions) / length
     # Some objects are dark or shiny, and return little.
     dull = np.where(rng.random(len(world.labels)) < 0.06, rng.uniform(0.1, 0.6, len(world.labels)), 1)
-    dull[np.isin(world.labels, ["wall", "floor", "ceiling"])] = 1
+    dull[np.isin(world.labels, ["wall", "ceiling"])] = 1
     chance = (world.rgba[:, 3] / 255 * dull[world.part]).astype(np.float32)[triangle]
     returned = (triangle >= 0) & (distance > 0.3) & (distance < device.reach) & (np.abs(slant) > rng.uniform(0.08, 0.25))
     rows = np.flatnonzero(returned & (rng.random(len(chance), np.float32) < chance))

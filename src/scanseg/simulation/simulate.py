@@ -2,19 +2,21 @@
 
 import functools
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from scanseg.datasets.classes import CLASSES_FILE, write_classes
+from scanseg.classes import CLASSES_FILE, write_classes
 from scanseg.errors import ScanError
 from scanseg.files import atomic
 from scanseg.formats.ply import write_ply
 from scanseg.objects import SURFACES
 from scanseg.scan import Scan
+from scanseg.simulation import colours
 from scanseg.simulation.furniture import Furniture
 from scanseg.simulation.layouts import furnish
-from scanseg.simulation.pieces import group
+from scanseg.simulation.pieces import Piece, group
 from scanseg.simulation.scanner import scan_rooms
 from scanseg.workers import map_in_processes
 
@@ -29,13 +31,21 @@ def simulate_scan(furniture: Furniture, seed: int, number: int = 0, kind: str | 
     while len(xyz) < FEWEST_ROOM_POINTS:
         rooms = furnish(rng, furniture, kind)
         world = group([piece for room in rooms for piece in (room.shell(), *room.pieces)])
-        xyz, rgb, part = scan_rooms(rng, rooms, world)
+        xyz, rgb, part = scan_rooms(rng, rooms, _matching(rng, world) if rng.random() < 0.6 else world)
     classes = np.array([furniture.classes.index(name) if name in furniture.classes else -1 for name in world.labels])
     classes[np.bincount(part, minlength=len(classes)) < FEWEST_OBJECT_POINTS] = -1
     surfaces = np.array([SURFACES.index(name) if name in SURFACES else 0 for name in world.labels], np.uint8)
     instances = np.where(classes >= 0, np.cumsum(classes >= 0) - 1, -1)
     fields = {"instance": instances.astype(np.int16), "class": classes.astype(np.int16), "surface": surfaces}
     return Scan(xyz, rgb, fields={name: of_part[part] for name, of_part in fields.items()})
+
+
+def _matching(rng: np.random.Generator, world: Piece) -> Piece:
+    """Real rooms repeat one wood or paint, so colour alone does not tell their objects apart."""
+    pull = ((rng.random(len(world.labels)) < rng.uniform(0.3, 0.9)) * rng.uniform(0.6, 1))[world.part, None]
+    rgba = world.rgba.copy()
+    rgba[:, :3] = (rgba[:, :3] * (1 - pull) + colours.finish(rng) * pull).clip(0, 255)
+    return replace(world, rgba=rgba)
 
 
 def simulate_folder(furniture: Furniture, folder: Path, count: int, seed: int, workers: int | None) -> Iterator[Path]:

@@ -36,6 +36,9 @@ class _BFloat(ir.Type):
         return "bfloat"
 
 
+_PAIRS = ir.VectorType(_BFloat(), 2 * LANES)
+
+
 def _call(builder: ir.IRBuilder, name: str, *operands: Value) -> Value:
     kind = ir.FunctionType(_FLOATS, [operand.type for operand in operands])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
@@ -48,7 +51,7 @@ def _add_product(builder: ir.IRBuilder, total: Value, left: Value, right: Value)
 def _add_pair_products(builder: ir.IRBuilder, total: Value, left: Value, right: Value) -> Value:
     """Each 32-bit lane of the operands holds two bfloat16 numbers."""
     if HAS_BFLOAT16:
-        halves = (builder.bitcast(operand, ir.VectorType(_BFloat(), 2 * LANES)) for operand in (left, right))
+        halves = (builder.bitcast(operand, _PAIRS) for operand in (left, right))
         return _call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", total, *halves)
     for widen, amount in (builder.shl, 16), (builder.and_, -1 << 16):
         words = (widen(builder.bitcast(operand, _WORDS), _WORDS([amount] * LANES)) for operand in (left, right))

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from scanseg.geometry.cells import cell_groups
 from scanseg.geometry.frame import turn_about_z, upright
+from scanseg.geometry.noise import ripple
 from scanseg.inputs import Preparation, Scene, prepare_scene, voxel_superpoints
 from scanseg.objects import Labels
 from scanseg.scan import Scan
@@ -23,10 +24,14 @@ class Augmentation(Settings):
     colour_shift: NonNegativeFloat = 0.1  # spread of one offset a channel, where colour runs from -1 to 1
     brightness: float = Field(0.0, ge=0, lt=1)  # colour is multiplied by 1 ± this
     colour_noise: NonNegativeFloat = 0.0  # at most this spread, for each point
+    colour_patches: NonNegativeFloat = 0.0  # at most this share of light and shade, as from patterns and shadows
     colourless_chance: float = Field(0.0, ge=0, le=1)
     shear: NonNegativeFloat = 0.1  # spread of the noise added to the identity matrix
     stretch: float = Field(0.0, ge=0, lt=1)  # each axis is scaled by 1 ± this
     tilt_degrees: NonNegativeFloat = 0.0
+    roughness: NonNegativeFloat = 0.0  # metres; at most this spread of bumps a hand's width across
+    floorless_chance: float = Field(0.0, ge=0, le=1)  # most of the floor, and what is near it, goes missing
+    gappy_chance: float = Field(0.0, ge=0, le=1)  # large patches go missing
     point_share: float = Field(1.0, gt=0, le=1)
     most_voxels: PositiveInt | None = None  # a larger scan is cut to a square round one of its objects
     elastic: tuple[tuple[PositiveFloat, float], ...] = ((6, 40), (20, 160))  # grain and strength, in voxels
@@ -43,7 +48,12 @@ def augmented_scene(
     normals = None if scan.normals is None else scan.normals @ np.linalg.inv(matrix).T
     if normals is not None:
         normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-12)
-    scan = replace(scan, xyz=(scan.xyz - scan.xyz[0]) @ matrix.astype(scan.xyz.dtype), normals=normals)
+    xyz = (scan.xyz - scan.xyz[0]) @ matrix.astype(scan.xyz.dtype)
+    if config.roughness:
+        bumps = ripple(rng, xyz, rng.uniform(0.12, 0.35), 3) + 1.5 * ripple(rng, xyz, rng.uniform(0.6, 1.5), 3)
+        # Real scans are rough in places, and smooth elsewhere.
+        xyz += np.float32(config.roughness * rng.random()) * bumps * (0.7 + 0.4 * ripple(rng, xyz, 2)).clip(0)
+    scan = replace(scan, xyz=xyz, normals=normals)
     scene = prepare_scene(scan, preparation, _random_colour(rng, scan, config))
 
     if config.elastic or len(scene.xyz) > config.most_points:
@@ -85,6 +95,13 @@ def _kept_points(rng: np.random.Generator, scan: Scan, labels: Labels, voxel_siz
     kept = np.flatnonzero(np.isfinite(scan.xyz @ np.ones(3, scan.xyz.dtype)))
     if config.point_share < 1:
         kept = np.sort(rng.choice(kept, int(np.ceil(len(kept) * config.point_share)), replace=False))
+    floorless, gappy = rng.random(2) < (config.floorless_chance, config.gappy_chance)
+    if floorless or gappy:
+        xyz = scan.xyz.take(kept, 0) - scan.xyz[kept[0]]
+        patches = ripple(rng, xyz, rng.uniform(1.2, 3))[:, 0]
+        low = xyz[:, 2] - np.quantile(xyz[:, 2], 0.02) < rng.uniform(0.08, 0.45) + 0.08 * patches
+        present = ~(floorless & low & (patches < rng.uniform(0.3, 3))) & ~(gappy & (patches < rng.uniform(-1.2, -0.3)))
+        kept = kept[present] if present.mean() > 0.2 else kept
     if config.most_voxels is None:
         return kept
     xyz = scan.xyz.take(kept, 0)
@@ -110,7 +127,12 @@ def _random_colour(rng: np.random.Generator, scan: Scan, config: Augmentation) -
     if scan.rgb is None or rng.random() < config.colourless_chance:
         return np.zeros((len(scan), 3), np.float32)
     gain, shift = 1 + config.brightness * rng.uniform(-1, 1), rng.normal(0, config.colour_shift, 3)
-    colour = scan.rgb * np.float32(gain / 127.5) + (shift - 1).astype(np.float32)
+    light = np.full((1, 1), gain / 127.5, np.float32)
+    for wavelength in (0.15, 0.7) if config.colour_patches else ():
+        light = light * np.exp(np.float32(config.colour_patches * rng.random()) * ripple(rng, scan.xyz, wavelength * rng.uniform(0.6, 2)))
+    colour = scan.rgb * light + (shift - 1).astype(np.float32)
+    if config.colour_patches:
+        colour = colour.clip(-1.2, 1.2)
     if config.colour_noise:
         colour += np.float32(config.colour_noise * rng.random()) * rng.standard_normal((len(scan), 1), np.float32)
     return colour

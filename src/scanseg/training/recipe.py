@@ -4,12 +4,13 @@ import difflib
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt
 
 from scanseg.errors import ScanError, naming
 from scanseg.models.config import ModelConfig
+from scanseg.models.transformer import DecoderConfig
 from scanseg.settings import Settings
 from scanseg.training.augmentation import Augmentation
 from scanseg.training.losses import LossConfig
@@ -32,12 +33,6 @@ class Recipe(Settings):
     validate_every: PositiveInt | None = None  # steps; if set, instead of validate_every_epochs
     save_every: PositiveInt = 500  # steps
     needs_split: bool = False  # refuse a data set without a training split
-
-    @model_validator(mode="after")
-    def _has_no_classes_twice(self) -> Self:
-        if len(set(self.model.classes)) < len(self.model.classes):
-            raise ValueError("model.classes lists a class twice")
-        return self
 
 
 def recipe_names() -> list[str]:
@@ -76,11 +71,11 @@ def _read(name_or_path: str, folder: Path, visited: tuple[Path, ...]) -> dict[st
     return _merged({} if base is None else _read(str(base), path.parent, (*visited, path.resolve())), values)
 
 
-def _merged(base: Any, changes: Any) -> Any:
-    """TOML has no null, so the word "none" stands for it. A table that changes its `kind` starts afresh."""
+def _merged(base: Any, changes: Any, name: str = "") -> Any:
+    """TOML has no null, so the word "none" stands for it. A network part that changes its `kind` keeps only its size."""
     if not isinstance(changes, dict):
         return None if changes == "none" else changes
     kept = base if isinstance(base, dict) else {}
-    if changes.get("kind", kept.get("kind")) != kept.get("kind") and "layers" in kept:
-        kept = {key: value for key, value in kept.items() if key in ("queries", "layers", "width", "heads", "hidden_width")}
-    return kept | {key: _merged(kept.get(key), value) for key, value in changes.items()}
+    if name in ("backbone", "decoder") and changes.get("kind", kept.get("kind")) != kept.get("kind"):
+        kept = {key: value for key, value in kept.items() if key in DecoderConfig.model_fields and changes["kind"] != "pretraining"}
+    return kept | {key: _merged(kept.get(key), value, key) for key, value in changes.items()}

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from scanseg.datasets.base import Dataset
-from scanseg.datasets.classes import match_classes
+from scanseg.classes import match_classes
 from scanseg.errors import ScanError, naming
 from scanseg.geometry.sampling import with_face_samples
 from scanseg.inputs import Preparation, Scene, with_mesh_geometry

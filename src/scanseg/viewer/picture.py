@@ -6,12 +6,31 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from scanseg.compiled import kernel
+from scanseg.geometry.normals import face_area_vectors
+from scanseg.geometry.sampling import sample_faces, spread_rows, without_outliers
+from scanseg.segmentation import Segmentation
 from scanseg.viewer.palette import id_colours
 
 VIEW_WIDTH, VIEW_HEIGHT, LEGEND_WIDTH, LEGEND_ROW = 720, 640, 250, 22
 ELEVATION = np.radians(48)
 CUT_HEIGHT = 2.0  # above the floor; what is higher and in no object is taken for ceiling
-POINT_RADIUS = 0.024
+POINT_RADIUS = 0.028
+MOST_POINTS = 600_000
+
+
+def draw_result(result: Segmentation) -> Image.Image:
+    scan, ids = result.scan, result.instance_ids
+    if scan.faces is not None and result.face_ids is not None and len(scan.faces) < MOST_POINTS:
+        xyz = result.frame.to_canonical(scan.xyz)
+        area = np.nansum(np.linalg.norm(face_area_vectors(xyz, scan.faces), axis=1))
+        samples = sample_faces(xyz, scan, max(POINT_RADIUS * 0.8, np.sqrt(area / MOST_POINTS)))
+        xyz, rgb, ids = samples.xyz, samples.rgb, result.face_ids[samples.face]
+    else:
+        rows = spread_rows(len(scan), MOST_POINTS)
+        xyz, rgb, ids = result.frame.to_canonical(scan.xyz[rows]), None if scan.rgb is None else scan.rgb[rows], ids[rows]
+    near = without_outliers(xyz)
+    captions = [f"{index}  {obj.label[:20]}  {obj.score:.2f}" for index, obj in enumerate(result.objects)]
+    return draw_picture(xyz[near], None if rgb is None else rgb[near], ids[near], captions)
 
 
 def draw_picture(xyz: np.ndarray, rgb: np.ndarray | None, ids: np.ndarray, captions: Sequence[str]) -> Image.Image:
@@ -20,7 +39,7 @@ def draw_picture(xyz: np.ndarray, rgb: np.ndarray | None, ids: np.ndarray, capti
     if rgb is not None:
         colours[ids < 0] = 130 + 0.45 * rgb[ids < 0].mean(1, keepdims=True)
     picture = Image.new("RGB", (2 * VIEW_WIDTH + LEGEND_WIDTH, VIEW_HEIGHT), "white")
-    for column, heading in enumerate(np.radians([30, 210])):
+    for column, heading in enumerate(np.radians([30, 210]) if len(xyz) else []):
         picture.paste(draw_view(xyz, colours, ids >= 0, heading), (column * VIEW_WIDTH, 0))
     _draw_legend(ImageDraw.Draw(picture), captions)
     return picture

@@ -1,0 +1,83 @@
+"""E57: one or more scans, each with its own pose. The format states metres."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scanseg.errors import ScanError, first_line, require
+from scanseg.formats.columns import check_count
+from scanseg.scan import Scan, colour_bytes
+
+CHUNK = 1 << 20
+_CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
+_SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
+_COLOUR = ("colorRed", "colorGreen", "colorBlue")
+
+
+def read_e57(path: Path) -> Scan:
+    pye57 = require("pye57", "formats")
+    try:
+        with pye57.E57(str(path)) as file:
+            headers = [header for index in range(file.scan_count) if (header := file.get_header(index)).point_count]
+            count = sum(header.point_count for header in headers)
+            check_count(count)
+            if not 0 < count <= 8 * path.stat().st_size:
+                raise ScanError(f"promises {count:,} points, more than it can hold" if count else "has no points")
+            parts = [_read_scan(pye57.libe57, file, header) for header in headers]
+            crs = file.root["coordinateMetadata"].value() if file.root.isDefined("coordinateMetadata") else None
+    except (ScanError, MemoryError):
+        raise
+    except Exception as error:
+        raise ScanError(f"is cut off, or is not valid E57 ({first_line(error)})") from error
+
+    def joined(name: str, missing: float) -> np.ndarray:
+        like = next(part[name] for part in parts if name in part)
+        return np.concatenate([part.get(name, np.full((len(part["xyz"]), *like.shape[1:]), missing, like.dtype)) for part in parts])
+
+    names = dict.fromkeys(name for part in parts for name in part)
+    fields = {name: joined(name, np.nan) for name in names if name not in ("xyz", "rgb")}
+    if len(parts) > 1:
+        fields["scan_index"] = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part["xyz"]) for part in parts])
+    return Scan(joined("xyz", np.nan), joined("rgb", 128) if "rgb" in names else None, fields=fields, crs=crs or None, units="m")
+
+
+def _read_scan(libe57: Any, file: Any, header: Any) -> dict[str, np.ndarray]:
+    """Everything is read as float64: pye57's own buffers are too narrow for 16-bit colour and for survey coordinates."""
+    prototype = libe57.StructureNode(header.points.prototype())
+    numeric = (libe57.NodeType.E57_INTEGER, libe57.NodeType.E57_SCALED_INTEGER, libe57.NodeType.E57_FLOAT)
+    buffers, vector = {name: np.empty(min(CHUNK, header.point_count)) for name in header.point_fields if prototype.get(name).type() in numeric}, libe57.VectorSourceDestBuffer()
+    for name, buffer in buffers.items():
+        vector.append(libe57.SourceDestBuffer(file.image_file, name, buffer, len(buffer), True, True))
+    reader, chunks = header.points.reader(vector), []
+    try:
+        while count := reader.read():
+            chunks.append({name: buffer[:count].copy() for name, buffer in buffers.items()})
+    finally:
+        reader.close()
+    columns = {name: np.concatenate([chunk.pop(name) for chunk in chunks]) for name in buffers}
+    if len(next(iter(columns.values()))) < header.point_count:
+        raise ValueError("a scan holds fewer points than it promises")
+
+    if _CARTESIAN[0] in columns:
+        xyz, invalid = np.stack([columns.pop(name) for name in _CARTESIAN], 1), columns.pop("cartesianInvalidState", 0)
+    else:
+        distance, azimuth, elevation = (columns.pop(name) for name in _SPHERICAL)
+        xyz = distance[:, None] * np.stack([np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)], 1)
+        invalid = columns.pop("sphericalInvalidState", 0)
+    xyz[np.broadcast_to(invalid, len(xyz)) != 0] = np.nan
+    columns["xyz"] = _posed(xyz, header.node)
+    if all(name in columns for name in _COLOUR):
+        columns["rgb"] = colour_bytes(np.stack([columns.pop(name) for name in _COLOUR], 1))
+    return columns
+
+
+def _posed(xyz: np.ndarray, node: Any) -> np.ndarray:
+    if node.isDefined("pose") and node["pose"].isDefined("rotation"):
+        w, *axis = (node["pose"]["rotation"][name].value() for name in "wxyz")
+        if norm := w * w + np.dot(axis, axis):  # some writers leave the quaternion all zero
+            cross = np.cross(np.eye(3), axis)
+            xyz = xyz @ (np.eye(3) + 2 * (w * cross + cross @ cross) / norm).T
+    if node.isDefined("pose") and node["pose"].isDefined("translation"):
+        xyz = xyz + [node["pose"]["translation"][name].value() for name in "xyz"]  # noqa: RUF005
+    return xyz

@@ -1,0 +1,156 @@
+"""Which way is up and what the units are, judged from a scan's geometry."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scanseg.errors import ScanError
+from scanseg.geometry.cells import cell_groups, group_means
+from scanseg.geometry.frame import METRES_PER_UNIT, Frame, Up, parse_units, parse_up, turn_about_z, upright, wall_heading
+from scanseg.geometry.neighbours import nearest_neighbours
+from scanseg.geometry.normals import face_area_vectors, point_normals
+from scanseg.geometry.sampling import sample_faces, spread_rows, without_outliers
+from scanseg.scan import Scan
+
+SAMPLE_POINTS, SKETCH_CELLS = 40_000, 9_000
+FEWEST_CELLS = 200  # with fewer there is nothing to judge by
+LEAST_TILT = np.radians(1.5)  # less is left as it is: the network copes, and boxes stay square to the file's axes
+AXIS_HABIT = {"z": 2.0, "y": 1.0, "-y": 0.3, "-z": 0.0, "x": -1.0, "-x": -1.0}  # how usual each is, as log odds
+CLEAR_LEAD = 3.0  # in log odds
+HEIGHTS = (1.2, 40.0)  # metres, from a scan cut off above the furniture to a tall building
+
+
+@dataclass(frozen=True, eq=False)
+class _Sketch:
+    """A room-sized part of a scan, thinned evenly, with its centre at 0."""
+
+    origin: np.ndarray
+    xyz: np.ndarray
+    normals: np.ndarray
+    cell: float
+
+
+def plausible_frames(scan: Scan, up: Up = "auto", units: str = "auto") -> list[Frame]:
+    """The frames that the arguments, the file and the geometry leave open, likeliest first."""
+    up_source = "given" if not (isinstance(up, str) and up == "auto") else "file" if scan.up else "geometry"
+    units_source = "given" if units != "auto" else "file" if scan.units else "geometry"
+    known_units = None if units_source == "geometry" else [parse_units(units if units != "auto" else str(scan.units))]
+    ups = [parse_up(up if up_source == "given" else scan.up or "z")]
+    sketch = _sketch(scan)
+    if up_source != "given" and len(sketch.xyz) >= FEWEST_CELLS:
+        ups = [_levelled(sketch, ups[0], 10)] if scan.up else _plausible_ups(sketch)
+    return [
+        Frame(sketch.origin, _squared(sketch, direction), name, up_source, units_source)
+        for direction in ups
+        for name in known_units or _plausible_units(sketch, direction)
+    ]
+
+
+def _sketch(scan: Scan) -> _Sketch:
+    sample = _sample(scan)
+    origin = np.quantile(sample, 0.5, axis=0, method="lower")
+    xyz = sample - origin
+    xyz = xyz[without_outliers(xyz)]
+    distance = np.sqrt(np.einsum("ij,ij->i", xyz, xyz))
+    scale = float(distance.max()) or 1.0
+    extent = np.ptp(np.linalg.eigh((xyz / scale).T @ (xyz / scale))[1].T @ xyz.T, axis=1)
+    if extent.max() > 5 * extent.min():  # a whole storey: keep what lies round its middle
+        distance = np.linalg.norm(xyz - xyz[distance.argmin()], axis=1)
+        xyz = xyz[distance <= max(2 * extent.min(), np.quantile(distance, 0.1))]
+        extent = np.minimum(extent, np.ptp(xyz, axis=0).max())
+    cell = max(np.sqrt(2 * (extent / scale) @ np.roll(extent / scale, 1) / SKETCH_CELLS), 1e-3) * scale
+    groups, first = cell_groups(xyz, cell)
+    xyz = group_means(xyz / cell, groups, len(first))
+    return _Sketch(origin, xyz, point_normals(xyz, nearest_neighbours(xyz, 8, 2.2)), cell)
+
+
+def _sample(scan: Scan) -> np.ndarray:
+    """(n, 3) float64 finite points, spread over the surface of a coarse mesh."""
+    for candidates in (scan.xyz.take(spread_rows(len(scan), SAMPLE_POINTS), 0), scan.xyz):
+        if len(xyz := candidates[np.abs(candidates) @ np.ones(3) < 1e15].astype(np.float64)):
+            break
+    else:
+        raise ScanError("has no point with finite coordinates")
+    if scan.faces is not None and len(scan.faces) < 2 * SAMPLE_POINTS:
+        with np.errstate(all="ignore"):
+            local = (scan.xyz - xyz[0]).astype(np.float32)
+            area = np.nansum(np.linalg.norm(face_area_vectors(local, scan.faces), axis=1), dtype=np.float64)
+        if 0 < area < np.inf:
+            return sample_faces(local, Scan(local, faces=scan.faces), np.sqrt(area / SAMPLE_POINTS)).xyz + xyz[0]
+    return xyz
+
+
+def _levelled(sketch: _Sketch, axis: np.ndarray, most_degrees: float) -> np.ndarray:
+    """The direction near `axis` that most normals are parallel or square to."""
+    normals, direction = sketch.normals.astype(np.float64), axis
+    near = normals[np.abs(normals @ axis) > np.cos(np.radians(most_degrees))]
+    if len(near) < 0.02 * len(normals):
+        return axis
+    trials = near[:: 1 + len(near) // 100]
+    direction = trials[(np.abs(trials @ near.T) > np.cos(np.radians(5))).sum(1).argmax()]
+    for degrees in (8, 5, 5):
+        along = np.abs(normals @ direction)
+        level, plumb = normals[along > np.cos(np.radians(degrees))], normals[along < np.sin(np.radians(degrees))]
+        direction = np.linalg.eigh(level.T @ level - 0.5 * plumb.T @ plumb + np.outer(direction, direction))[1][:, 2]
+    direction = direction * np.sign(direction @ axis)
+    return axis if direction @ axis > np.cos(LEAST_TILT) else direction
+
+
+def _plausible_ups(sketch: _Sketch) -> list[np.ndarray]:
+    odds, directions = [], []
+    for name in "xyz":
+        direction = _levelled(sketch, parse_up(name), 40)
+        for sign, evidence in zip(("", "-"), _upright_evidence(sketch, direction)):
+            odds.append(evidence + AXIS_HABIT[sign + name])
+            directions.append(-direction + 0.0 if sign else direction)
+    return [directions[i] for i in np.argsort(odds)[::-1][:3] if odds[i] > max(odds) - CLEAR_LEAD]
+
+
+def _upright_evidence(sketch: _Sketch, direction: np.ndarray) -> tuple[float, float]:
+    """Log odds that `direction` is up, and that its opposite is."""
+    x, y, z = (_squared(sketch, direction) @ sketch.xyz.T).astype(np.float32)
+    along = np.abs(sketch.normals @ direction)
+    low, high = np.quantile(z, [0.005, 0.995])
+    height, level = (z - low) / max(high - low, 1), along > 0.9
+    column = cell_groups(np.stack([x, y, np.zeros_like(x)], 1), 2.5)[0]
+    columns = column.max() + 1
+    # Furniture is what stands in columns that do not reach from bottom to top, as walls do.
+    slices = np.zeros((columns, 8), bool)
+    slices[column, (height * 8).clip(0, 7).astype(int)] = True
+    between = (height > 0.08) & (height < 0.92)
+    loose = between & (slices.sum(1) < 7)[column]
+
+    def one_way(height: np.ndarray, slices: np.ndarray) -> float:
+        floor_cover = len(np.unique(column[level & (height < 0.08)])) / columns
+        lowness = np.sum(0.5 - height[loose]) / (loose.sum() + 0.02 * len(z))
+        tops = np.sum(level & (height > 0.12) & (height < 0.45)) / (np.sum(level & between) + 0.005 * len(z))
+        standing = (slices[:, 2:] & ~slices[:, 1:-1]).any(1).mean()
+        return float(4 * floor_cover + 12 * lowness + 2 * tops - 0 * standing)
+
+    askew = np.mean((along > 0.25) & (along < 0.9))
+    flatness = np.log(np.sqrt(columns) * 2.5 / max(high - low, 1)).clip(-1, 0.7)
+    shared = 2.5 * flatness - 15 * askew
+    return shared + one_way(height, slices), shared + one_way(1 - height, slices[:, ::-1])
+
+
+def _plausible_units(sketch: _Sketch, up: np.ndarray) -> list[str]:
+    if len(sketch.xyz) < FEWEST_CELLS:
+        height = float(np.ptp(sketch.xyz, axis=0).max()) * sketch.cell
+    else:
+        height = float(np.ptp(np.quantile(sketch.xyz @ up, [0.005, 0.995]))) * sketch.cell
+    metres = {name: height * METRES_PER_UNIT[name] for name in ("m", "mm", "cm", "ft")}
+    if metres["m"] < HEIGHTS[0]:  # a single object or a bare floor, so its breadth must tell
+        breadth = float(np.ptp(sketch.xyz, axis=0).max()) * sketch.cell
+        return ["m" if breadth < 200 else "mm"]
+    names = [name for name, size in metres.items() if (0.4 if name == "mm" else HEIGHTS[0]) <= size <= HEIGHTS[1]]
+    return sorted(names, key=lambda name: abs(np.log(metres[name] / 2.6)) + 0.5 * (name == "ft")) or ["mm"]
+
+
+def _squared(sketch: _Sketch, up: np.ndarray) -> np.ndarray:
+    """A rotation with walls along x and y. The scan's shape picks one of the four, so its heading does not matter."""
+    rotation = upright(up)
+    rotation = turn_about_z(-wall_heading(sketch.normals @ rotation.T.astype(np.float32))) @ rotation
+    plan = rotation[:2] @ sketch.xyz.T
+    plan -= plan.mean(1, keepdims=True)
+    skew = (plan * plan * plan).mean(1)
+    return turn_about_z(-np.pi / 2 * int(np.argmax([*skew, *-skew]))) @ rotation

@@ -1,0 +1,1 @@
+"""Saved results: the labelled scan, its record, and the extras."""
