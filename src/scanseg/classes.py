@@ -49,10 +49,14 @@ def read_classes(folder: Path) -> tuple[str, ...]:
         return names
 
 
-def write_classes(folder: Path, names: Sequence[str]) -> None:
-    """Start a labelled folder, or check that an existing one numbers its classes the same way."""
+def check_classes(folder: Path, names: Sequence[str]) -> None:
+    """Refuse a labelled folder that numbers its classes another way. One that has added more at the end will do."""
     path = folder / CLASSES_FILE
-    if not path.exists():
-        write_text(path, "".join(f"{name}\n" for name in names))
-    elif read_classes(folder)[: len(names)] != tuple(names):
+    if path.exists() and read_classes(folder)[: len(names)] != tuple(name.strip() for name in names):
         raise ScanError(f"{path}: lists other classes, which the scans beside it depend on; choose another folder")
+
+
+def write_classes(folder: Path, names: Sequence[str]) -> None:
+    check_classes(folder, names)
+    if not (folder / CLASSES_FILE).exists():
+        write_text(folder / CLASSES_FILE, "".join(f"{name}\n" for name in names))

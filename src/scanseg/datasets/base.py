@@ -19,7 +19,7 @@ class Dataset(ABC):
 
     classes: tuple[str, ...]
     names: list[str]
-    kind: str = "folder"
+    splits: tuple[str, ...] = ()  # those that the set has scans in
     split: str | None = None  # None if the set is not split
 
     def __len__(self) -> int:

@@ -33,16 +33,18 @@ class Source:
     files: Mapping[str, Sequence[Path]]  # by scan; a scan is prepared again if one of its files changes
     load: Callable[[str], Example]  # must survive pickling
     splits: Mapping[str, Sequence[str]] = field(default_factory=dict)  # may name scans that are not there
+    variant: str = ""  # any other choice that changes what `load` gives
 
 
 class PreparedSet(Dataset):
     def __init__(self, folder: Path, split: str | None, usual_split: str) -> None:
         """`usual_split` is taken if none is asked for and the set is split."""
         self.folder, index = folder, _read_index(folder)
-        self.kind, self.classes, splits = index["kind"], tuple(index["classes"]), index["splits"]
+        self.classes, splits = tuple(index["classes"]), index["splits"]
+        self.splits = tuple(name for name in splits if splits[name])
         chosen = split or (UNSPLIT if UNSPLIT in splits else usual_split)
         if not splits.get(chosen):
-            raise ScanError(f"{folder}: has no scans in a split {chosen!r}; it has {', '.join(s for s in splits if splits[s])}")
+            raise ScanError(f"{folder}: has no scans in a split {chosen!r}; it has {', '.join(self.splits)}")
         self.names, self.split = splits[chosen], None if chosen == UNSPLIT else chosen
 
     def load(self, name: str) -> Example:
@@ -77,7 +79,7 @@ def _prepare_scan(source: Source, folder: Path, name: str) -> str | None:
     try:
         path = _scan_path(folder, name)
         stats = [(file.name, file.stat()) for file in source.files[name] if file.exists()]
-        stamp = json.dumps([source.kind, source.classes, [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats]])
+        stamp = json.dumps([source.kind, source.variant, source.classes, [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats]])
         if path.exists():
             with safetensors.safe_open(path, "np") as file:
                 if (file.metadata() or {}).get("source") == stamp:

@@ -20,6 +20,11 @@ def group_means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarra
     return _group_means(np.ascontiguousarray(values), groups.astype(np.int32, copy=False), count)
 
 
+def group_bounds(xyz: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """(count, 6) lowest corner and negated highest, so that the minimum of rows bounds their union."""
+    return _group_bounds(np.ascontiguousarray(xyz), groups.astype(np.int32, copy=False), count)
+
+
 def group_members(groups: np.ndarray, count: int) -> list[np.ndarray]:
     """The rising indices of each group's members. Group -1 is skipped."""
     order, stops = counting_sort(groups.astype(np.int32, copy=False), count)
@@ -77,6 +82,16 @@ def _group_means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarr
         for column in range(values.shape[1]):
             means[group, column] = sums[group, column] / max(sizes[group], 1)
     return means
+
+
+@kernel
+def _group_bounds(xyz: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    bounds = np.full((count, 6), np.inf)
+    for point, group in enumerate(groups):
+        for axis in range(3 if group >= 0 else 0):
+            bounds[group, axis] = min(bounds[group, axis], xyz[point, axis])
+            bounds[group, 3 + axis] = min(bounds[group, 3 + axis], -xyz[point, axis])
+    return bounds
 
 
 @kernel

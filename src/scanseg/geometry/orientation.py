@@ -16,6 +16,10 @@ SAMPLE_POINTS, SKETCH_CELLS = 40_000, 9_000
 FEWEST_CELLS = 200  # with fewer there is nothing to judge by
 LEAST_TILT = np.radians(1.5)  # less is left as it is: the network copes, and boxes stay square to the file's axes
 AXIS_HABIT = {"z": 2.0, "y": 1.0, "-y": 0.3, "-z": 0.0, "x": -1.0, "-x": -1.0}  # how usual each is, as log odds
+# Log odds for: a level floor, things low down, things high up, more tops low than high, a wide plan, slanted surfaces.
+# Fitted by logistic regression over the six axis directions of 400 simulated rooms.
+CUE_WEIGHTS = np.array([5.6, 1.6, -0.6, 1.9, 4.1, -2.8])
+TILT_COST = 5.0  # log odds for each radian off its axis
 CLEAR_LEAD = 3.0  # in log odds
 HEIGHTS = (1.2, 40.0)  # metres, from a scan cut off above the furniture to a tall building
 
@@ -97,43 +101,51 @@ def _levelled(sketch: _Sketch, axis: np.ndarray, most_degrees: float) -> np.ndar
 
 
 def _plausible_ups(sketch: _Sketch) -> list[np.ndarray]:
-    odds, directions = [], []
+    odds, directions = dict[str, float](), dict[str, np.ndarray]()
     for name in "xyz":
         direction = _levelled(sketch, parse_up(name), 40)
-        for sign, evidence in zip(("", "-"), _upright_evidence(sketch, direction)):
-            odds.append(evidence + AXIS_HABIT[sign + name])
-            directions.append(-direction + 0.0 if sign else direction)
-    return [directions[i] for i in np.argsort(odds)[::-1][:3] if odds[i] > max(odds) - CLEAR_LEAD]
+        for sign, evidence in zip(("", "-"), _upright_cues(sketch, direction) @ CUE_WEIGHTS):
+            odds[sign + name] = evidence + AXIS_HABIT[sign + name] - TILT_COST * np.arccos(np.abs(direction).max().clip(0, 1))
+            directions[sign + name] = -direction + 0.0 if sign else direction
+    if camera_up := _camera_up(sketch):  # one view sees a wall as squarely as a scan sees a floor
+        odds[camera_up] = max(odds.values()) + 1
+    likeliest = sorted(odds, key=odds.__getitem__, reverse=True)
+    return [directions[name] for name in likeliest[:4] if odds[name] > odds[likeliest[0]] - CLEAR_LEAD]
 
 
-def _upright_evidence(sketch: _Sketch, direction: np.ndarray) -> tuple[float, float]:
-    """Log odds that `direction` is up, and that its opposite is."""
+def _camera_up(sketch: _Sketch) -> str | None:
+    """The usual up of a depth camera's frame, if the points fill a view from the origin along z."""
+    x, y, z = (sketch.xyz * sketch.cell + sketch.origin).T
+    if z.min() * z.max() <= 0:
+        return None
+    view = np.stack([x / z, y / z])
+    fills_view = np.abs(view).max() < 1.3 and view.min(1).max() < -0.2 and view.max(1).min() > 0.2
+    return ("-y" if z[0] > 0 else "y") if fills_view else None
+
+
+def _upright_cues(sketch: _Sketch, direction: np.ndarray) -> np.ndarray:
+    """(2, cues) signs that `direction` is up, and that its opposite is."""
     x, y, z = (_squared(sketch, direction) @ sketch.xyz.T).astype(np.float32)
     along = np.abs(sketch.normals @ direction)
     low, high = np.quantile(z, [0.005, 0.995])
     height, level = (z - low) / max(high - low, 1), along > 0.9
-    column = cell_groups(np.stack([x, y, np.zeros_like(x)], 1), 2.5)[0]
-    columns = column.max() + 1
-    # Furniture is what stands in columns that do not reach from bottom to top, as walls do.
-    slices = np.zeros((columns, 8), bool)
-    slices[column, (height * 8).clip(0, 7).astype(int)] = True
-    between = (height > 0.08) & (height < 0.92)
-    loose = between & (slices.sum(1) < 7)[column]
+    column, first = cell_groups(np.stack([x, y, np.zeros_like(x)], 1), 2.5)
+    flatness = np.log(np.sqrt(len(first)) * 2.5 / max(high - low, 1)).clip(-1, 0.7)
+    askew = np.mean((along > 0.25) & (along < 0.9))  # walls and furniture turn about the up axis, not across it
 
-    def one_way(height: np.ndarray, slices: np.ndarray) -> float:
-        floor_cover = len(np.unique(column[level & (height < 0.08)])) / columns
-        lowness = np.sum(0.5 - height[loose]) / (loose.sum() + 0.02 * len(z))
-        tops = np.sum(level & (height > 0.12) & (height < 0.45)) / (np.sum(level & between) + 0.005 * len(z))
-        standing = (slices[:, 2:] & ~slices[:, 1:-1]).any(1).mean()
-        return float(4 * floor_cover + 12 * lowness + 2 * tops - 0 * standing)
+    def cover(chosen: np.ndarray) -> float:
+        return np.count_nonzero(np.bincount(column[chosen])) / len(first)
 
-    askew = np.mean((along > 0.25) & (along < 0.9))
-    flatness = np.log(np.sqrt(columns) * 2.5 / max(high - low, 1)).clip(-1, 0.7)
-    shared = 2.5 * flatness - 15 * askew
-    return shared + one_way(height, slices), shared + one_way(1 - height, slices[:, ::-1])
+    def one_way(height: np.ndarray) -> list[float]:
+        low_band, high_band = (height > 0.1) & (height < 0.42), (height > 0.55) & (height < 0.87)
+        tops = np.log((cover(level & low_band) + 0.02) / (cover(level & high_band) + 0.02))
+        return [cover(level & (height < 0.08)), cover(low_band), cover(high_band), tops, flatness, askew]
+
+    return np.array([one_way(height), one_way(1 - height)])
 
 
 def _plausible_units(sketch: _Sketch, up: np.ndarray) -> list[str]:
+    """Those that make the scan's height that of a room or a building, nearest to one storey first."""
     if len(sketch.xyz) < FEWEST_CELLS:
         height = float(np.ptp(sketch.xyz, axis=0).max()) * sketch.cell
     else:

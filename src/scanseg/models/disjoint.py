@@ -3,6 +3,7 @@
 import numpy as np
 
 from scanseg.compiled import kernel
+from scanseg.geometry.cells import group_bounds
 from scanseg.inputs import Scene
 from scanseg.models.ranking import Ranked
 
@@ -17,7 +18,7 @@ def disjoint_objects(ranked: Ranked, scene: Scene) -> tuple[np.ndarray, list[int
     Better objects choose first, so a higher threshold only ever removes objects.
     """
     sizes = np.bincount(scene.superpoints[0])
-    bounds = _bounds(scene.xyz, scene.superpoints[0].astype(np.int32), len(sizes))
+    bounds = group_bounds(scene.xyz, scene.superpoints[0], len(sizes))
     owner, rows, masks = np.full(len(sizes), -1), [], ranked.masks
     for row in np.sort(np.unique(ranked.queries, return_index=True)[1]):  # each query under its best class
         free = np.flatnonzero(masks[row] & (owner < 0))
@@ -27,17 +28,6 @@ def disjoint_objects(ranked: Ranked, scene: Scene) -> tuple[np.ndarray, list[int
             owner[free[part_size[part] >= LEAST_PART * part_size.max()]] = len(rows)
             rows.append(int(row))
     return owner, rows
-
-
-@kernel
-def _bounds(xyz: np.ndarray, superpoint: np.ndarray, count: int) -> np.ndarray:
-    """(M, 6) lowest corner, and the negated highest."""
-    bounds = np.full((count, 6), np.inf, np.float32)
-    for site in range(len(xyz)):
-        for axis in range(3):
-            bounds[superpoint[site], axis] = min(bounds[superpoint[site], axis], xyz[site, axis])
-            bounds[superpoint[site], 3 + axis] = min(bounds[superpoint[site], 3 + axis], -xyz[site, axis])
-    return bounds
 
 
 @kernel

@@ -24,7 +24,7 @@ def save_network(network: Network, path: Path, notes: Mapping[str, Any] | None =
         name: tensor.detach().to("cpu", torch.float16 if half and tensor.ndim > 1 else tensor.dtype).contiguous()
         for name, tensor in network.state_dict().items()
     }
-    _check_finite(tensors)
+    check_finite(tensors)
     header = {"format": FORMAT_VERSION, "config": network.config.model_dump(), "notes": dict(notes or {})}
     with atomic(path) as draft:
         draft.write_bytes(safetensors.torch.save(tensors, {"scanseg": json.dumps(header)}))
@@ -53,12 +53,12 @@ def network_with(config: ModelConfig, tensors: Mapping[str, Tensor]) -> Network:
     for name, tensor in wanted.items():
         if tensors[name].shape != tensor.shape:
             raise ScanError(f"does not fit its network: {name} is {tuple(tensors[name].shape)}, not {tuple(tensor.shape)}")
-    _check_finite(tensors)
+    check_finite(tensors)
     network.load_state_dict({name: tensors[name].to(wanted[name].dtype).contiguous() for name in wanted}, assign=True)
     return network.eval()
 
 
-def _check_finite(tensors: Mapping[str, Tensor]) -> None:
+def check_finite(tensors: Mapping[str, Tensor]) -> None:
     for name, tensor in tensors.items():
         if not tensor.sum(dtype=torch.float32).isfinite():
             raise ScanError(f"{name} holds values that are not finite")

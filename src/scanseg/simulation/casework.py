@@ -3,7 +3,7 @@
 import numpy as np
 
 from scanseg.simulation import colours
-from scanseg.simulation.pieces import CLUTTER, Colour, Piece, about, block, cylinder, group, lathe, weld
+from scanseg.simulation.pieces import CLUTTER, Colour, Piece, about, block, cushion, cylinder, group, lathe, weld
 
 Random = np.random.Generator
 
@@ -148,7 +148,9 @@ def table(rng: Random, width: float, depth: float, height: float, label: str = "
     colour, thickness = colours.finish(rng), rng.uniform(0.02, 0.06)
     frame, under = colour if rng.random() < 0.5 else colours.grey(rng), height - thickness
     rounded = label == "table" and rng.random() < (0.5 if width < 1.3 * depth else 0.15)
-    if rounded:
+    if rng.random() < 0.22:  # as a smoothed mesh shows a top
+        parts = [cushion(about(width), about(depth), (height - rng.uniform(0.05, 0.13), height), colour, rng.uniform(4, 10))]
+    elif rounded:
         parts = [cylinder(0.5, (under, height), colour).scaled(width, depth if width > 1.3 * depth else width, 1)]
     else:
         parts = [block(about(width), about(depth), (under, height), colour)]
@@ -177,7 +179,7 @@ def meeting_table(rng: Random) -> Piece:
 
 
 def coffee_table(rng: Random) -> Piece:
-    return table(rng, *rng.uniform([0.6, 0.45, 0.32], [1.3, 0.8, 0.52]))
+    return table(rng, *rng.uniform([0.6, 0.4, 0.27], [1.3, 0.8, 0.52]))
 
 
 def side_table(rng: Random) -> Piece:

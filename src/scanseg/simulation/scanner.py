@@ -26,12 +26,13 @@ class Device:
     roughness: float
     smoothing_passes: tuple[int, int]
     stations: int = 0  # a tripod stands in a few places only
+    low_share: float = 0.0  # of views from near the floor, which stand in for meshing that closes undersides
 
 
 DEVICES = {
-    "depth camera": Device(0.68, (2.5, 6), (-0.45, 0.3), 0.58, 3.6, 0.024, 0.007, (1, 3)),
-    "phone": Device(0.22, (4, 7), (-0.1, 0.6), 0.7, 5.0, 0.02, 0.004, (2, 5)),
-    "laser": Device(0.1, (5, 7), (0.0, 0.65), 0.9, 30.0, 0.002, 0.001, (0, 0), 4),
+    "depth camera": Device(0.62, (2.5, 6), (-0.45, 0.3), 0.58, 3.6, 0.024, 0.007, (1, 3)),
+    "phone": Device(0.3, (4, 7), (-0.1, 0.6), 0.7, 5.0, 0.03, 0.004, (3, 7), low_share=0.15),
+    "laser": Device(0.08, (5, 7), (0.0, 0.65), 0.9, 30.0, 0.002, 0.001, (0, 0), 4),
 }
 
 
@@ -71,7 +72,9 @@ def _rays(rng: np.random.Generator, rooms: list[Room], device: Device) -> tuple[
     area = sum(room.area for room in visited)
     frames = int((area + 12) * rng.uniform(*device.frames_per_square_metre))
     places = spots[rng.integers(len(spots), size=device.stations or int(6 + area * rng.uniform(0.5, 1.5)))]
-    places = np.c_[places, rng.uniform(1.15, 1.75, len(places))][rng.integers(len(places), size=frames)]
+    heights = rng.uniform(1.15, 1.75, len(places))
+    heights[rng.random(len(places)) < device.low_share] = 0.2
+    places = np.c_[places, heights][rng.integers(len(places), size=frames)]
     yaw = rng.uniform(0, 2 * np.pi, frames)
     pitch = rng.normal(device.pitch[0] + rng.normal(0, 0.1), device.pitch[1], frames).clip(-1.3, 1.3)
     forward = np.stack([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), np.sin(pitch)], 1)

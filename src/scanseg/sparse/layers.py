@@ -1,5 +1,7 @@
 """The layers that networks use. They choose a back end, so that models need not know of any."""
 
+import importlib
+import os
 from types import ModuleType
 from typing import Any, Literal
 
@@ -10,6 +12,7 @@ from scanseg.sparse import cpu, cpu_norm, plain
 from scanseg.sparse.grid import Grid
 from scanseg.sparse.table import Table
 
+TRITON_SWITCH = "SCANSEG_TRITON"
 Statistics = Literal["batch", "scene"]
 
 
@@ -26,7 +29,12 @@ def convolve(x: Tensor, weight: Tensor, table: Table, onto: Tensor | None = None
 
 
 def back_end(x: Tensor, operands: torch.dtype) -> ModuleType:
-    return cpu if x.is_cpu and x.dtype == torch.float32 and operands != torch.float16 else plain
+    if x.dtype != torch.float32:
+        return plain
+    # Opt-in until its tests have passed on a real card.
+    if x.is_cuda and os.environ.get(TRITON_SWITCH) == "1":
+        return importlib.import_module("scanseg.sparse.gpu")
+    return cpu if x.is_cpu and operands != torch.float16 else plain
 
 
 class _Convolve(torch.autograd.Function):

@@ -9,8 +9,9 @@ import pytorch_lightning as lightning
 import torch
 from torch import Tensor
 
-from scanseg.errors import ScanError
-from scanseg.models.files import save_network
+from scanseg.errors import ScanError, naming
+from scanseg.formats.pickles import read_pickle
+from scanseg.models.files import check_finite, save_network
 from scanseg.models.network import Network
 from scanseg.training.losses import compute_loss
 from scanseg.training.optimiser import make_optimiser
@@ -20,6 +21,7 @@ from scanseg.training.targets import Targets
 
 STATE_FILE, LAST_FILE, BEST_FILE = "state.ckpt", "last.safetensors", "best.safetensors"
 MOST_BAD_STEPS = 20  # in a row
+_PROGRESS = ("done_steps", "seconds", "best_map")
 Validation = Callable[[Network], dict[str, float]]
 
 
@@ -35,17 +37,25 @@ class Training(lightning.LightningModule):
         self.recipe: Recipe = samples.recipe
         self.steps = self.recipe.steps or self.recipe.epochs * samples.steps_per_epoch
         self.validate_every = self.recipe.validate_every or self.recipe.validate_every_epochs * samples.steps_per_epoch
-        self.seconds, self.best_map, self.bad_steps = 0.0, -1.0, 0
+        self.done_steps, self.seconds, self.best_map, self.bad_steps = 0, 0.0, -1.0, 0
 
     @property
     def progress(self) -> float:
-        return min(1.0, max(self.global_step / self.steps, self.seconds / self.time_limit if self.time_limit else 0))
+        return min(1.0, max(self.done_steps / self.steps, self.seconds / self.time_limit if self.time_limit else 0))
+
+    def resume(self, say: Callable[[str], None]) -> None:
+        """Read how far the run has come. Lightning restores the weights and the optimiser when it starts."""
+        with naming(self.folder / STATE_FILE):
+            checkpoint = read_pickle(self.folder / STATE_FILE)
+        self.done_steps, self.seconds, self.best_map = (checkpoint["scanseg"][key] for key in _PROGRESS)
+        finished = "The run is finished; to go on, raise its steps or its --time-limit"
+        say(f"Resuming at step {self.done_steps}" if self.progress < 1 else finished)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return make_optimiser(self.network, self.recipe.optimiser)
 
     def train_dataloader(self) -> torch.utils.data.DataLoader:
-        batches = Batches(self.recipe.batch_size, self.global_rank, self.trainer.world_size, lambda: self.global_step)
+        batches = Batches(self.recipe.batch_size, self.global_rank, self.trainer.world_size, self.done_steps)
         ahead = {"prefetch_factor": 4} if self.workers else {}
         return torch.utils.data.DataLoader(self.samples, batch_sampler=batches, collate_fn=list, num_workers=self.workers, **ahead)  # type: ignore[arg-type]
 
@@ -67,7 +77,8 @@ class Training(lightning.LightningModule):
             targets = Targets.joined(truths, self.device, superpoints.xyz.dtype)
             loss = compute_loss(decoded, superpoints, targets, self.recipe.loss)
         terms = {f"loss/{name}": values[-1] for name, values in loss.terms.items()}
-        self.log_dict({"loss": loss.total.detach(), **terms}, batch_size=len(scenes))
+        self.log_dict(terms, batch_size=len(scenes))
+        self.log("loss", loss.total.detach(), prog_bar=True, batch_size=len(scenes))
         return loss.total
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
@@ -88,6 +99,7 @@ class Training(lightning.LightningModule):
             torch.nn.utils.clip_grads_with_norm_(self.parameters(), config.gradient_limit, norm)
 
     def on_train_batch_end(self, *_: Any) -> None:
+        self.done_steps = self.global_step
         self.seconds, self.clock = self.seconds + time.monotonic() - self.clock, time.monotonic()
         if self.time_limit:  # all processes must agree on the schedule
             self.seconds = self.trainer.strategy.broadcast(self.seconds)
@@ -95,16 +107,12 @@ class Training(lightning.LightningModule):
         if self.validation and (finished or self.global_step % self.validate_every == 0):
             self._validate(self.validation)
         if finished or self.global_step % self.recipe.save_every == 0:
-            self._save_model(LAST_FILE)  # first, since it refuses values that are not finite
-            self.trainer.save_checkpoint(self.folder / STATE_FILE)
+            self._save_model(LAST_FILE)
             for logger in self.loggers:
                 logger.save()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["scanseg"] = {"seconds": self.seconds, "best_map": self.best_map}
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.seconds, self.best_map = checkpoint["scanseg"]["seconds"], checkpoint["scanseg"]["best_map"]
+        checkpoint["scanseg"] = {key: getattr(self, key) for key in _PROGRESS}
 
     def _validate(self, validation: Validation) -> None:
         scores = validation(self.network.eval())
@@ -112,10 +120,13 @@ class Training(lightning.LightningModule):
         for logger in self.loggers:
             logger.log_metrics({f"val/{name}": value for name, value in scores.items()}, self.global_step)
         self.print(f"step {self.global_step}: " + ", ".join(f"{name} {100 * value:.1f}" for name, value in scores.items()))
-        if scores["map"] > self.best_map:
+        if scores["map"] >= self.best_map:
             self.best_map = scores["map"]
             self._save_model(BEST_FILE)
 
     def _save_model(self, name: str) -> None:
+        """With the state to resume from, which goes first so that no model is ever without one."""
+        check_finite(self.network.state_dict())
+        self.trainer.save_checkpoint(self.folder / STATE_FILE)
         if self.trainer.is_global_zero:
             save_network(self.network, self.folder / name, {"steps": self.global_step, "seconds": round(self.seconds)})

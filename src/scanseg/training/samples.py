@@ -1,7 +1,7 @@
 """The stream of training scenes. Sample i depends only on the seed and i, so a run can resume or be split anywhere."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -49,11 +49,11 @@ class Samples(torch.utils.data.Dataset):
 class Batches:
     """This process's sample numbers for each step, without end, from the step that the run has reached."""
 
-    def __init__(self, batch_size: int, rank: int, processes: int, first_step: Callable[[], int]) -> None:
+    def __init__(self, batch_size: int, rank: int, processes: int, first_step: int) -> None:
         self.size, self.rank, self.processes, self.first_step = batch_size, rank, processes, first_step
 
     def __iter__(self) -> Iterator[list[int]]:
-        first = self.first_step() * self.size
+        first = self.first_step * self.size
         while True:
             yield list(range(first + self.rank, first + self.size, self.processes))
             first += self.size
