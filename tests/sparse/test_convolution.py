@@ -133,7 +133,8 @@ table = Grid.of_points(torch.randint(9, (500, 3)), torch.zeros(500, dtype=torch.
 x, w, g = (torch.randn(s).bfloat16().float() for s in [(table.inputs, 38), (27, 38, 40), (table.inputs, 40)])
 for operands in (torch.float32, torch.bfloat16):
     torch.testing.assert_close(cpu.convolve(x, w, table, operands), plain.convolve(x, w, table, torch.float32), atol=1e-3, rtol=0)
-torch.testing.assert_close(*(end.weight_gradient(x, g, table, torch.float32) for end in (cpu, plain)), atol=1e-3, rtol=0)
+    exact = plain.weight_gradient(x, g, table, torch.float32)
+    torch.testing.assert_close(cpu.weight_gradient(x, g, table, operands), exact, atol=1e-3, rtol=0)
 """
 WIDE_BLOCKS = "from scanseg.sparse import blocks as b; b.ROWS, b.VECTORS, b.GRADIENT_ROWS, b.COLUMNS = 8, 2, 8, 32\n"
 on_x86 = pytest.mark.skipif(not torch.cpu._is_avx2_supported(), reason="needs an x86 CPU with AVX2")
@@ -157,8 +158,8 @@ def test_right_with_the_block_shape_of_avx512(tmp_path):
 def test_compiles_to_the_bfloat16_instruction_where_there_is_one(tmp_path):
     script = """
 import numba
-from scanseg.sparse.blocks import paired_block
-function = numba.njit("void(intp)", no_cpython_wrapper=True)(lambda a: paired_block(a, a, a, a, a, a, a, a))
+from scanseg.sparse.blocks import paired_forward_block
+function = numba.njit("void(intp)", no_cpython_wrapper=True)(lambda a: paired_forward_block((a, a, a, a, a, a, a, a)))
 assert function.inspect_asm(function.signatures[0]).count("vdpbf16ps") >= 16
 """
     run_as("znver4", "+avx512f,+avx512bf16", tmp_path, script)

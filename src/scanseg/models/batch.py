@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from scanseg.inputs import Scene
 from scanseg.sparse.grid import Grid
+from scanseg.sparse.pooling import sum_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +31,11 @@ class Grouping:
         """(B, M) sites in each group; 0 marks padding."""
         return torch.bincount(self.site_slot, minlength=self.shape[0] * self.shape[1]).view(self.shape)
 
-    @cached_property
-    def _order(self) -> Tensor:
-        return self.site_slot.argsort(stable=True)
-
     def mean(self, values: Tensor, site_row: Tensor | None = None) -> Tensor:
         """(B, M, D) means over sites, where a site's value is values[site_row], without a (sites, D) copy."""
-        rows, sizes = self._order if site_row is None else site_row[self._order], self.sizes.flatten()
-        sums = functional.embedding_bag(rows, values, sizes.cumsum(0) - sizes, mode="sum")
-        return (sums / sizes.clamp(min=1)[:, None]).view(*self.shape, -1)
+        rows = torch.arange(len(values), device=values.device) if site_row is None else site_row
+        sums = sum_rows(values, rows, self.site_slot, self.sizes.numel()).view(*self.shape, -1)
+        return sums / self.sizes.clamp(min=1)[..., None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +56,6 @@ class Batch:
         sizes = torch.tensor([len(scene.xyz) for scene in scenes], device=device)
         scene = torch.arange(len(scenes), device=device).repeat_interleave(sizes)
         grid, site_voxel = Grid.of_points(joined("cells"), scene, len(scenes), least_grid)
-        features = joined("features").to(dtype)
-        sums = torch.stack([column.new_zeros(len(grid)).index_add_(0, site_voxel, column) for column in features.T], 1)
+        features = Grouping(site_voxel, (1, len(grid))).mean(joined("features").to(dtype))[0]
         superpoints = tuple(Grouping.of(ids, scene, len(scenes)) for ids in joined("superpoints", 1))
-        return cls(grid, sums / torch.bincount(site_voxel)[:, None], site_voxel, scene, joined("xyz").to(dtype), superpoints)
+        return cls(grid, features, site_voxel, scene, joined("xyz").to(dtype), superpoints)

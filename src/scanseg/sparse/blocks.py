@@ -93,6 +93,7 @@ def _add_to_row(builder: ir.IRBuilder, row: Value, totals: list[Value]) -> None:
 
 
 def _emit_forward(builder: ir.IRBuilder, arguments: list[Value], add: Any) -> None:
+    """y[targets[r], :COLUMNS] += x[sources[r]] @ panel, for r below ROWS and `count`. All ROWS sources are read."""
     x, depth, panel, y, y_width, sources, targets, count = arguments
     x_rows = [_row(builder, x, _index(builder, sources, _I64(r)), depth) for r in range(ROWS)]
 
@@ -104,31 +105,40 @@ def _emit_forward(builder: ir.IRBuilder, arguments: list[Value], add: Any) -> No
             _add_to_row(builder, _row(builder, y, _index(builder, targets, _I64(r)), y_width), totals)
 
 
-@intrinsic
-def forward_block(typing_context, x, depth, panel, y, y_width, sources, targets, count):  # type: ignore[no-untyped-def]
-    """y[targets[r], :COLUMNS] += x[sources[r]] @ panel, for r below ROWS and `count`. All ROWS sources are read."""
-    return numba.void(*[numba.intp] * 8), lambda _, builder, __, values: _emit_forward(builder, values, _add_product)
-
-
-@intrinsic
-def paired_block(typing_context, x, depth, panel, y, y_width, sources, targets, count):  # type: ignore[no-untyped-def]
-    """The same, where each word of x and of the panel holds two bfloat16 channels."""
-    return numba.void(*[numba.intp] * 8), lambda _, builder, __, values: _emit_forward(builder, values, _add_pair_products)
-
-
-@intrinsic
-def gradient_block(typing_context, x, x_width, g, g_width, out, sources, targets, count):  # type: ignore[no-untyped-def]
+def _emit_gradient(builder: ir.IRBuilder, arguments: list[Value], add: Any) -> None:
     """out[:GRADIENT_ROWS, :COLUMNS] += x[sources, :GRADIENT_ROWS].T @ g[targets, :COLUMNS], over `count` pairs."""
+    x, x_width, g, g_width, out, sources, targets, count = arguments
 
-    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list[Value]) -> None:
-        x, x_width, g, g_width, out, sources, targets, count = arguments
+    def operands(step: Value) -> tuple[list[Value], Value]:
+        x_row = _row(builder, x, _index(builder, sources, step), x_width)
+        scalars = [builder.gep(x_row, [_I64(r)]) for r in range(GRADIENT_ROWS)]
+        return scalars, _row(builder, g, _index(builder, targets, step), g_width)
 
-        def operands(step: Value) -> tuple[list[Value], Value]:
-            x_row = _row(builder, x, _index(builder, sources, step), x_width)
-            scalars = [builder.gep(x_row, [_I64(r)]) for r in range(GRADIENT_ROWS)]
-            return scalars, _row(builder, g, _index(builder, targets, step), g_width)
+    for r, totals in enumerate(_sum_outer_products(builder, GRADIENT_ROWS, count, operands, add)):
+        _add_to_row(builder, _row(builder, out, _I64(r), g_width), totals)
 
-        for r, totals in enumerate(_sum_outer_products(builder, GRADIENT_ROWS, count, operands, _add_product)):
-            _add_to_row(builder, _row(builder, out, _I64(r), g_width), totals)
 
-    return numba.void(*[numba.intp] * 8), emit
+def _emit_interleave(builder: ir.IRBuilder, arguments: list[Value]) -> None:
+    """Two rows of bfloat16 numbers to one row of words, `vectors` * LANES long."""
+    first, second, out, vectors = arguments
+    halves = ir.VectorType(ir.IntType(16), LANES).as_pointer()
+    with cgutils.for_range(builder, vectors) as loop:
+        low, high = (builder.gep(builder.inttoptr(row, halves), [loop.index]) for row in (first, second))
+        low, high = (builder.zext(builder.load(pointer, align=2), _WORDS) for pointer in (low, high))
+        words = builder.or_(low, builder.shl(high, _WORDS([16] * LANES)))
+        builder.store(words, builder.gep(builder.inttoptr(out, _WORDS.as_pointer()), [loop.index]), align=4)
+
+
+def _block(emit: Callable[..., None], *settings: Any) -> Any:
+    """An intrinsic that takes one tuple of integers."""
+
+    def code(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Value]) -> None:
+        emit(builder, cgutils.unpack_tuple(builder, values[0]), *settings)
+
+    return intrinsic(lambda typing_context, integers: (numba.void(numba.types.UniTuple(numba.intp, len(integers))), code))
+
+
+# In the paired forms, each 32-bit word of the operands holds two bfloat16 numbers from along the summed axis.
+forward_block, paired_forward_block = _block(_emit_forward, _add_product), _block(_emit_forward, _add_pair_products)
+gradient_block, paired_gradient_block = _block(_emit_gradient, _add_product), _block(_emit_gradient, _add_pair_products)
+interleave_rows = _block(_emit_interleave)

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from scanseg.compiled import in_parallel, kernel
 from scanseg.geometry.cells import find_slot
-from scanseg.sparse.blocks import COLUMNS, GRADIENT_ROWS, ROWS, forward_block, gradient_block, paired_block
+from scanseg.sparse import blocks
+from scanseg.sparse.blocks import COLUMNS, GRADIENT_ROWS, LANES, ROWS
 from scanseg.sparse.table import Table
 
 TILE_FLOATS = 80_000  # a tile's input and output rows stay in a core's own cache
@@ -29,11 +30,7 @@ def as_array(tensor: Tensor, width_multiple: int = 1) -> np.ndarray:
 
 def convolve(x: Tensor, weight: Tensor, table: Table, operands: torch.dtype, onto: Tensor | None = None) -> Tensor:
     paired, (offsets, _, width) = operands == torch.bfloat16, weight.shape
-    inputs = as_array(x, 1 + paired)
-    if paired:
-        words = torch.empty(len(inputs), inputs.shape[1] // 2).numpy()
-        in_parallel(_round_pairs, words.size, inputs.view(np.uint32).ravel(), words.view(np.uint32).ravel(), grain=1 << 16)
-        inputs = words
+    inputs = _operand(x, 1 + paired, paired)
     panels = torch.empty(offsets, -(-width // COLUMNS), inputs.shape[1], COLUMNS).numpy()
     weights = weight.detach().contiguous() if not weight.mT.is_contiguous() else weight.detach()
     flipped = not weights.is_contiguous()
@@ -46,10 +43,10 @@ def convolve(x: Tensor, weight: Tensor, table: Table, operands: torch.dtype, ont
 
 
 def weight_gradient(x: Tensor, y_gradient: Tensor, table: Table, operands: torch.dtype) -> Tensor:
-    """Always multiplies in float32: bfloat16 pairs would have to be interleaved along the rows first."""
-    inputs, gradient = as_array(x, GRADIENT_ROWS), as_array(y_gradient, COLUMNS)
-    out = torch.empty(len(table.rows), inputs.shape[1], gradient.shape[1])
-    in_parallel(_weight_gradient, len(out), inputs, gradient, table.rows.numpy(), out.numpy(), grain=1)
+    paired = operands == torch.bfloat16
+    inputs, gradient = _operand(x, LANES if paired else GRADIENT_ROWS, paired), _operand(y_gradient, COLUMNS, paired)
+    out = torch.empty(len(table.rows), inputs.shape[1] << paired, gradient.shape[1] << paired)
+    in_parallel(_weight_gradient, len(out), inputs, gradient, table.rows.numpy(), paired, out.numpy(), grain=1)
     return out[:, : x.shape[1], : y_gradient.shape[1]]
 
 
@@ -58,6 +55,16 @@ def find_shifted(keys: Tensor, shifts: Tensor) -> Tensor:
     rows = np.full((len(shifts), len(keys)), -1, np.int32)
     in_parallel(_find_shifted, len(keys), keys.numpy(), shifts.numpy(), *_hash(keys.numpy()), rows, grain=2048)
     return torch.from_numpy(rows)
+
+
+def _operand(tensor: Tensor, width_multiple: int, paired: bool) -> np.ndarray:
+    """If `paired`, half as wide: each word holds two channels as bfloat16."""
+    array = as_array(tensor, width_multiple)
+    if not paired:
+        return array
+    words = torch.empty(len(array), array.shape[1] // 2).numpy()
+    in_parallel(_round_pairs, words.size, array.view(np.uint32).ravel(), words.view(np.uint32).ravel(), grain=1 << 16)
+    return words
 
 
 @kernel
@@ -120,7 +127,7 @@ def _convolve(
     tiles = -(-(stop - start) // max(256, TILE_FLOATS // (depth + width)))
     tile = -(-(stop - start) // max(tiles, 1))
     sources, targets = np.zeros(tile + ROWS, np.int32), np.zeros(tile + ROWS, np.int32)
-    x_at, sources_at, targets_at = np.intp(x.ctypes.data), np.intp(sources.ctypes.data), np.intp(targets.ctypes.data)
+    x_at, sources_at, targets_at = _at(x), _at(sources), _at(targets)
     for first in range(start, stop, max(tile, 1)):
         last = min(first + tile, stop)
         sums = y[first:last].ravel()
@@ -133,38 +140,63 @@ def _convolve(
         for offset in range(len(rows)):
             count = _list_pairs(rows[offset, first:last], first, sources, targets)
             for panel in range(panels.shape[1]):
-                panel_at = np.intp(panels.ctypes.data) + 4 * (offset * panels.shape[1] + panel) * depth * COLUMNS
-                y_at = np.intp(y.ctypes.data) + 4 * panel * COLUMNS
+                panel_at = _at(panels) + 4 * (offset * panels.shape[1] + panel) * depth * COLUMNS
+                y_at = _at(y) + 4 * panel * COLUMNS
                 for pair in range(0, count, ROWS):
                     block = (x_at, depth, panel_at, y_at, width, sources_at + 4 * pair, targets_at + 4 * pair, count - pair)
                     if paired:
-                        paired_block(*block)
+                        blocks.paired_forward_block(block)
                     else:
-                        forward_block(*block)
-    _keep_alive(sources, targets)
+                        blocks.forward_block(block)
+    _keep_alive((sources, targets))
 
 
 @kernel
-def _weight_gradient(start: int, stop: int, x: np.ndarray, g: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    depth, width = x.shape[1], g.shape[1]
-    tile = max(512, TILE_FLOATS // (depth + width))
+def _weight_gradient(
+    start: int, stop: int, x: np.ndarray, g: np.ndarray, rows: np.ndarray, paired: bool, out: np.ndarray
+) -> None:
+    depth, width, chunk = out.shape[1], out.shape[2], GRADIENT_PAIRS << paired
+    tile = max(512, TILE_FLOATS // (x.shape[1] + g.shape[1]))
     sources, targets = np.zeros(tile, np.int32), np.zeros(tile, np.int32)
+    x_words, g_words = np.zeros((GRADIENT_PAIRS, depth), np.float32), np.zeros((GRADIENT_PAIRS, width), np.float32)
+    in_order, zeros = np.arange(GRADIENT_PAIRS).astype(np.int32), np.zeros(max(depth, width), np.float32)
     out[start:stop].ravel()[:] = 0
     for first in range(0, len(g), tile):
         for offset in range(start, stop):
             count = _list_pairs(rows[offset, first : first + tile], first, sources, targets)
-            for pair in range(0, count, GRADIENT_PAIRS):
-                pairs = (np.intp(sources.ctypes.data) + 4 * pair, np.intp(targets.ctypes.data) + 4 * pair)
+            for pair in range(0, count, chunk):
+                steps = min(chunk, count - pair)
+                x_at, g_at, pairs = _at(x), _at(g), (_at(sources) + 4 * pair, _at(targets) + 4 * pair, steps)
+                if paired:  # the sum runs over rows here, so two rows must share a word
+                    _interleave(x, sources[pair : pair + steps], zeros, x_words)
+                    _interleave(g, targets[pair : pair + steps], zeros, g_words)
+                    x_at, g_at, pairs = _at(x_words), _at(g_words), (_at(in_order), _at(in_order), (steps + 1) // 2)
                 for column in range(0, width, COLUMNS):
                     for row in range(0, depth, GRADIENT_ROWS):
-                        out_at = np.intp(out.ctypes.data) + 4 * ((offset * depth + row) * width + column)
-                        x_at, g_at = np.intp(x.ctypes.data) + 4 * row, np.intp(g.ctypes.data) + 4 * column
-                        gradient_block(x_at, depth, g_at, width, out_at, *pairs, min(GRADIENT_PAIRS, count - pair))
-    _keep_alive(sources, targets)
+                        out_at = _at(out) + 4 * ((offset * depth + row) * width + column)
+                        block = (x_at + 4 * row, depth, g_at + 4 * column, width, out_at, *pairs)
+                        if paired:
+                            blocks.paired_gradient_block(block)
+                        else:
+                            blocks.gradient_block(block)
+    _keep_alive((sources, targets, x_words, g_words, in_order))
 
 
 @kernel
-def _keep_alive(sources: np.ndarray, targets: np.ndarray) -> None:
+def _interleave(words: np.ndarray, rows: np.ndarray, zeros: np.ndarray, out: np.ndarray) -> None:
+    width = out.shape[1]
+    for place in range(0, len(rows), 2):
+        second = _at(words) + 2 * width * rows[place + 1] if place + 1 < len(rows) else _at(zeros)
+        blocks.interleave_rows((_at(words) + 2 * width * rows[place], second, _at(out) + 2 * width * place, width // LANES))
+
+
+@kernel
+def _at(array: np.ndarray) -> int:
+    return np.intp(array.ctypes.data)
+
+
+@kernel
+def _keep_alive(arrays: tuple[np.ndarray, ...]) -> None:
     """Numba frees an array after its last use by name, and a use by address does not count."""
 
 

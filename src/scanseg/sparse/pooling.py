@@ -1,0 +1,40 @@
+"""Sums of rows over groups, without a copy of each member's row."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from scanseg.compiled import kernel
+
+
+def sum_rows(values: Tensor, rows: Tensor, groups: Tensor, count: int) -> Tensor:
+    """(count, D) sums, in which each member i adds values[rows[i]] to row groups[i]."""
+    return _SumRows.apply(values, rows, groups, count)
+
+
+class _SumRows(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, values: Tensor, rows: Tensor, groups: Tensor, count: int) -> Tensor:
+        context.transposed = (groups, rows, len(values))
+        if values.is_cpu and values.dtype == torch.float32:
+            return torch.from_numpy(_sum_rows(values.detach().contiguous().numpy(), rows.numpy(), groups.numpy(), count))
+        sorted_groups, order = groups.sort(stable=True)
+        starts = torch.searchsorted(sorted_groups, torch.arange(count, device=groups.device))
+        return functional.embedding_bag(rows[order], values, starts, mode="sum")
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        return sum_rows(gradient, *context.transposed), None, None, None
+
+
+@kernel
+def _sum_rows(values: np.ndarray, rows: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    sums = np.zeros((count, values.shape[1]), np.float32)
+    for member in range(len(rows)):
+        row, group = np.uint64(rows[member]), np.uint64(groups[member])
+        for column in range(values.shape[1]):
+            sums[group, column] += values[row, column]
+    return sums
