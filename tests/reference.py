@@ -33,7 +33,9 @@ def authors_state(model):
         if "value" in entry:
             values = np.broadcast_to(entry["value"], entry["shape"])
         else:
-            noise = 2 * np.random.Generator(np.random.PCG64(zlib.crc32(entry["key"].encode()))).random(entry["shape"]) - 1
+            noise = (
+                2 * np.random.Generator(np.random.PCG64(zlib.crc32(entry["key"].encode()))).random(entry["shape"]) - 1
+            )
             if entry.get("paired"):
                 noise[:, 1::2] = -noise[:, ::2]
             values = entry["centre"] + entry["spread"] * noise
@@ -47,7 +49,14 @@ def golden_scene(scales, second=False):
     kept = room["second_keep"] if second else np.ones(len(room["xyz"]), bool)
     superpoints = [np.unique(room[f"superpoints_{name}"][kept], return_inverse=True)[1] for name in ("high", "low")]
     features, rows = room[f"{prefix}features"], np.arange(kept.sum())
-    scene = Scene(features[:, 3:].copy(), features, room[f"{prefix}point_voxel"].astype(np.int64), np.stack(superpoints[:scales]), rows, rows)
+    scene = Scene(
+        features[:, 3:].copy(),
+        features,
+        room[f"{prefix}point_voxel"].astype(np.int64),
+        np.stack(superpoints[:scales]),
+        rows,
+        rows,
+    )
     labels = Labels.from_points(room["instance"][kept], room["semantic"][kept] - 2)
     # After a crop the authors number objects in another order.
     centres = group_means(scene.xyz, labels.point_object, len(labels.object_class))

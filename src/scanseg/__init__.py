@@ -17,7 +17,19 @@ if TYPE_CHECKING:
     from scanseg.segmenter import Segmenter, load
 
 __version__ = "0.1.0"
-__all__ = ["SURFACES", "Box", "Candidate", "Object", "Result", "Scan", "ScanError", "Segmenter", "load", "read", "read_result"]
+__all__ = [
+    "SURFACES",
+    "Box",
+    "Candidate",
+    "Object",
+    "Result",
+    "Scan",
+    "ScanError",
+    "Segmenter",
+    "load",
+    "read",
+    "read_result",
+]
 
 # Imported on first use, so that `scanseg --help` does not wait for torch.
 _MODULES = {

@@ -28,7 +28,11 @@ class Job:
     def is_done(self, model: dict[str, Any], settings: dict[str, Any], extras: Sequence[str]) -> bool:
         """The same input has been saved with the same model and settings. Edits made since then do not matter."""
         record = read_record(self.folder / f"{self.name}.json")
-        if record is None or (record.get("model"), record.get("settings")) != (model, settings) or not self.source.is_file():
+        if (
+            record is None
+            or (record.get("model"), record.get("settings")) != (model, settings)
+            or not self.source.is_file()
+        ):
             return False
         marks = {"csv": ".objects.csv", "glb": ".objects.glb", "objects": ".objects/" if record.get("objects") else ""}
         has_extras = all(any(file.startswith(self.name + marks[extra]) for file in record["files"]) for extra in extras)
@@ -52,8 +56,16 @@ def expand(arguments: Sequence[str], output: Path) -> tuple[list[Path], list[str
             paths = [path]
         else:  # Windows, and quoting, leave patterns to us
             matches = sorted(map(Path, glob.glob(argument, recursive=True)))  # noqa: PTH207
-            paths = [match for match in matches if match.is_file() and match.suffix.lower() in SCAN_SUFFIXES and not is_by_product(match)]
-            paths = [match for match in paths if not (match.parent.resolve() == output.resolve() and read_record(match.with_suffix(".json")))]
+            paths = [
+                match
+                for match in matches
+                if match.is_file() and match.suffix.lower() in SCAN_SUFFIXES and not is_by_product(match)
+            ]
+            paths = [
+                match
+                for match in paths
+                if not (match.parent.resolve() == output.resolve() and read_record(match.with_suffix(".json")))
+            ]
         problems += [] if paths else [f"{argument}: no scans found"]
         for match in paths:
             found.setdefault(match.resolve(), match)
@@ -68,13 +80,19 @@ def plan(sources: Sequence[Path], folder: Path) -> list[Job]:
     jobs, inputs = [], {_identity(source) for source in sources if source.exists()}
     for source in sources:
         identity = {"place": place_of(source)}
-        if (record := read_record(folder / f"{source.stem}.json")) and record["input"].get("place") != identity["place"] and source.is_file():
+        if (
+            (record := read_record(folder / f"{source.stem}.json"))
+            and record["input"].get("place") != identity["place"]
+            and source.is_file()
+        ):
             identity["sha256"] = digest(source)  # it may only have moved
         jobs.append(Job(source, folder, free_name(folder, source.stem, identity, taken)))
         taken.add(jobs[-1].name.casefold())
         for target in (folder / jobs[-1].scan_file, folder / (source.stem + scan_suffix(source))):
             if target.exists() and _identity(target) in inputs:
-                raise ScanError(f"{target}: is an input, and saving to {folder} would overwrite it; choose another output folder")
+                raise ScanError(
+                    f"{target}: is an input, and saving to {folder} would overwrite it; choose another output folder"
+                )
     return jobs
 
 

@@ -31,10 +31,17 @@ class Cloud:
     def of(cls, scan: Scan, frame: Frame, preparation: Preparation) -> "Cloud":
         xyz = frame.to_canonical(scan.xyz, FARTHEST)
         glimpse = xyz[:: 1 + len(xyz) // 2000]
-        if len(glimpse := glimpse[np.isfinite(glimpse[:, 0])]) and (extent := np.ptp(np.quantile(glimpse, [0.05, 0.95], axis=0), axis=0).max()) > WIDEST_SCAN:
-            raise ScanError(f"is {extent:,.0f} m across in {frame.units}, past the limit of {WIDEST_SCAN:,.0f} m; check --units")
+        if (
+            len(glimpse := glimpse[np.isfinite(glimpse[:, 0])])
+            and (extent := np.ptp(np.quantile(glimpse, [0.05, 0.95], axis=0), axis=0).max()) > WIDEST_SCAN
+        ):
+            raise ScanError(
+                f"is {extent:,.0f} m across in {frame.units}, past the limit of {WIDEST_SCAN:,.0f} m; check --units"
+            )
         if not preparation.thinned and (scan.superpoints is not None or _is_fine_mesh(xyz, scan.faces)):
-            whole = with_mesh_geometry(Scan(xyz, scan.rgb, scan.faces, superpoints=scan.superpoints), "normal" in preparation.features)
+            whole = with_mesh_geometry(
+                Scan(xyz, scan.rgb, scan.faces, superpoints=scan.superpoints), "normal" in preparation.features
+            )
             return cls(scan, frame, Scan(xyz, scan.rgb, normals=whole.normals, superpoints=whole.superpoints), None)
         if scan.faces is None:
             return cls(scan, frame, Scan(xyz, scan.rgb), None)
@@ -65,7 +72,9 @@ class Cloud:
     def box(self, rows: np.ndarray) -> Box:
         """Round some rising rows. The scan's own points count at their full precision."""
         own, samples = np.split(rows, [np.searchsorted(rows, len(self.scan))])
-        sampled = self.points.xyz.take(samples, 0) @ self.frame.rotation / self.frame.metres_per_unit + self.frame.origin
+        sampled = (
+            self.points.xyz.take(samples, 0) @ self.frame.rotation / self.frame.metres_per_unit + self.frame.origin
+        )
         return fit_box(np.concatenate([self.scan.xyz.take(own, 0), sampled]), self.frame)
 
 
@@ -83,4 +92,6 @@ def _is_fine_mesh(xyz: np.ndarray, faces: np.ndarray | None) -> bool:
     """Like ScanNet's: small faces that share their vertices, so that its segmentator applies."""
     if faces is None or len(faces) < 1.7 * len(xyz):
         return False
-    return bool(np.linalg.norm(face_area_vectors(xyz, faces[:: 1 + len(faces) // 5000]), axis=1).mean() < FINE_FACE_AREA)
+    return bool(
+        np.linalg.norm(face_area_vectors(xyz, faces[:: 1 + len(faces) // 5000]), axis=1).mean() < FINE_FACE_AREA
+    )

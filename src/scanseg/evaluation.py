@@ -54,9 +54,13 @@ class Scored:
 def score_model(model: Segmenter, dataset: Dataset, options: Options, progress: Progress = iter) -> list[Scored]:
     """With several processes each takes a share of the scans, and all get every score."""
     if match_classes(model.classes, dataset.classes).max() < 0:
-        raise ScanError(f"the model and the data share no class: the model has {', '.join(model.classes[:4])}, and so on")
+        raise ScanError(
+            f"the model and the data share no class: the model has {', '.join(model.classes[:4])}, and so on"
+        )
     count, scored = options.rotations, []
-    angles = [np.pi / 2 * (4 * i // count + (i + 0.5) / count) for i in range(count)]  # spread over and within quadrants
+    angles = [
+        np.pi / 2 * (4 * i // count + (i + 0.5) / count) for i in range(count)
+    ]  # spread over and within quadrants
     for name in progress(_share(dataset.names)):
         example = dataset.load(name)
         if example.labels is None and options.save_to is None:
@@ -70,9 +74,14 @@ def score_model(model: Segmenter, dataset: Dataset, options: Options, progress: 
             if (labels := example.labels) is None:
                 break
             scored.append(_score(predictions, example, dataset.classes, heading, model.config.ranking.min_score))
-            scored[-1].query_places = _query_places(scored[-1].candidates, model.rank(inference).queries, example.scan, labels)
+            scored[-1].query_places = _query_places(
+                scored[-1].candidates, model.rank(inference).queries, example.scan, labels
+            )
             if options.by_layer:
-                layers = [_overlaps(_predictions(model, inference, i), labels, dataset.classes) for i in range(len(inference.decoded.layers))]
+                layers = [
+                    _overlaps(_predictions(model, inference, i), labels, dataset.classes)
+                    for i in range(len(inference.decoded.layers))
+                ]
                 scored[-1].found_by_layer = [int(_hits(layer).any(0).sum()) for layer in layers]
             if options.objects:
                 result = model.segment(scan, up="z", units="m")
@@ -88,14 +97,18 @@ def score_saved(folder: Path, dataset: Dataset, progress: Progress = iter) -> li
         example = dataset.load(name)
         if example.labels is None:
             raise ScanError(f"{name}: has no labels to score against")
-        predictions = read_predictions(folder, name, len(example.scan), benchmark_ids(dataset) or {c: i + 1 for i, c in enumerate(dataset.classes)})
+        predictions = read_predictions(
+            folder, name, len(example.scan), benchmark_ids(dataset) or {c: i + 1 for i, c in enumerate(dataset.classes)}
+        )
         scored.append(_score(predictions, example, dataset.classes, 0, PAINTED_MIN_SCORE))
     return _gathered(scored)
 
 
 def summarise(scored: Sequence[Scored], classes: Sequence[str]) -> Report:
     """Every figure from 0 to 1, averaged over the headings. A class without true objects gets None."""
-    by_heading = [[scan for scan in scored if scan.heading == heading] for heading in sorted({scan.heading for scan in scored})]
+    by_heading = [
+        [scan for scan in scored if scan.heading == heading] for heading in sorted({scan.heading for scan in scored})
+    ]
 
     def averaged(metric: Callable[..., Any], part: str, *arguments: int) -> np.ndarray:
         return np.mean([metric([getattr(scan, part) for scan in scans], *arguments) for scans in by_heading], 0)
@@ -106,20 +119,36 @@ def summarise(scored: Sequence[Scored], classes: Sequence[str]) -> Report:
     def three(rows: np.ndarray) -> Report:
         return {"map": mean(rows[:, MAP]), "ap50": mean(rows[:, AP50]), "ap25": mean(rows[:, AP25])}
 
-    (ap, recall), box_ap = averaged(average_precision, "candidates", len(classes)), averaged(box_average_precision, "boxes", len(classes))
-    counted = np.concatenate([scan.candidates.true_classes[scan.candidates.true_sizes >= FEWEST_POINTS] for scan in by_heading[0]])
+    (ap, recall) = averaged(average_precision, "candidates", len(classes))
+    box_ap = averaged(box_average_precision, "boxes", len(classes))
+    counted = np.concatenate(
+        [scan.candidates.true_classes[scan.candidates.true_sizes >= FEWEST_POINTS] for scan in by_heading[0]]
+    )
     if not len(counted):
-        raise ScanError(f"the data holds no labelled object of {FEWEST_POINTS} points or more, so there is nothing to score")
+        raise ScanError(
+            f"the data holds no labelled object of {FEWEST_POINTS} points or more, so there is nothing to score"
+        )
     report = three(ap) | {"recall50": mean(recall[:, AP50])}
     if scored[0].objects:
         report |= zip(("precision", "recall", "f1"), averaged(pooled_precision_recall, "objects").tolist())
     report |= zip(("mprec", "mrec"), averaged(class_mean_precision_recall, "painted", len(classes)).tolist())
-    report |= {"box_ap25": mean(box_ap[:, 0]), "box_ap50": mean(box_ap[:, 1]), "scans": len(by_heading[0]), "headings": len(by_heading)}
+    report |= {
+        "box_ap25": mean(box_ap[:, 0]),
+        "box_ap50": mean(box_ap[:, 1]),
+        "scans": len(by_heading[0]),
+        "headings": len(by_heading),
+    }
     if tuple(classes) == tuple(SCANNET200_IDS):
-        report["groups"] = {group: three(ap[match_classes(names, classes)]) for group, names in SCANNET200_GROUPS.items()}
+        report["groups"] = {
+            group: three(ap[match_classes(names, classes)]) for group, names in SCANNET200_GROUPS.items()
+        }
     if scored[0].found_by_layer:
-        report["recall_by_layer"] = (np.sum([scan.found_by_layer for scan in scored], 0) / len(counted) / len(by_heading)).tolist()
-    report["classes"] = {name: three(ap[[i]]) | {"objects": int((counted == i).sum())} for i, name in enumerate(classes)}
+        report["recall_by_layer"] = (
+            np.sum([scan.found_by_layer for scan in scored], 0) / len(counted) / len(by_heading)
+        ).tolist()
+    report["classes"] = {
+        name: three(ap[[i]]) | {"objects": int((counted == i).sum())} for i, name in enumerate(classes)
+    }
     return report | {"classes_without_truth": [name for i, name in enumerate(classes) if i not in counted]}
 
 
@@ -131,7 +160,9 @@ def write_submission(path: Path, folder: Path, dataset: Dataset, class_ids: dict
     """Pack the predictions saved in `folder` as the ScanNet benchmark wants them."""
     with atomic(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name in dataset.names:
-            add_to_submission(archive, name, read_predictions(folder, name, len(dataset.load(name).scan), class_ids), class_ids)
+            add_to_submission(
+                archive, name, read_predictions(folder, name, len(dataset.load(name).scan), class_ids), class_ids
+            )
 
 
 def _share(names: list[str]) -> list[str]:
@@ -149,12 +180,18 @@ def _gathered(scored: list[Scored]) -> list[Scored]:
 def _turned(scan: Scan, angle: float, bare: bool) -> Scan:
     scan = Scan(scan.xyz, scan.rgb, path=scan.path) if bare else scan
     turn = turn_about_z(angle).T
-    return replace(scan, xyz=scan.xyz @ turn, normals=None if scan.normals is None else scan.normals @ turn) if angle else scan
+    return (
+        replace(scan, xyz=scan.xyz @ turn, normals=None if scan.normals is None else scan.normals @ turn)
+        if angle
+        else scan
+    )
 
 
 def _predictions(model: Segmenter, inference: Inference, layer: int = -1) -> Predictions:
     ranked = model.rank(inference, layer)
-    return Predictions([model.classes[label] for label in ranked.classes], ranked.scores, ranked.masks, inference.point_superpoint)
+    return Predictions(
+        [model.classes[label] for label in ranked.classes], ranked.scores, ranked.masks, inference.point_superpoint
+    )
 
 
 def _overlaps(found: Predictions, labels: Labels, classes: Sequence[str]) -> Overlaps:
@@ -164,13 +201,19 @@ def _overlaps(found: Predictions, labels: Labels, classes: Sequence[str]) -> Ove
 def _score(found: Predictions, example: Example, classes: Sequence[str], heading: int, min_score: float) -> Scored:
     assert example.labels is not None
     candidates = _overlaps(found, example.labels, classes)
-    boxes = BoxMatches.of(candidates.classes, found.scores, found.masks, found.point_group, example.labels, example.scan.xyz)
+    boxes = BoxMatches.of(
+        candidates.classes, found.scores, found.masks, found.point_group, example.labels, example.scan.xyz
+    )
     return Scored(heading, candidates, _overlaps(found.painted(min_score), example.labels, classes), boxes)
 
 
 def _hits(overlaps: Overlaps) -> np.ndarray:
     """(K, G) where a candidate finds a true object that counts."""
-    return (overlaps.iou > 0.5) & (overlaps.classes[:, None] == overlaps.true_classes) & (overlaps.true_sizes >= FEWEST_POINTS)
+    return (
+        (overlaps.iou > 0.5)
+        & (overlaps.classes[:, None] == overlaps.true_classes)
+        & (overlaps.true_sizes >= FEWEST_POINTS)
+    )
 
 
 def _query_places(candidates: Overlaps, queries: np.ndarray, scan: Scan, labels: Labels) -> np.ndarray:

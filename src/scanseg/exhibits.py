@@ -59,7 +59,11 @@ def _shown_points(scan: Scan, frame: Frame) -> tuple[np.ndarray, np.ndarray | No
         xyz, rgb = frame.to_canonical(scan.xyz[point]), None if scan.rgb is None else scan.rgb[point]
     rows = np.flatnonzero(without_outliers(xyz))
     rows = rows[spread_rows(len(rows), MOST_POINTS)]
-    return xyz[rows] - np.float32([0, 0, np.quantile(xyz[rows, 2], 0.01)]), None if rgb is None else rgb[rows], point[rows]
+    return (
+        xyz[rows] - np.array([0, 0, np.quantile(xyz[rows, 2], 0.01)], np.float32),
+        None if rgb is None else rgb[rows],
+        point[rows],
+    )
 
 
 def _labelling(scan: Scan, prefix: str, xyz: np.ndarray, point: np.ndarray) -> Labelling | None:
@@ -69,9 +73,14 @@ def _labelling(scan: Scan, prefix: str, xyz: np.ndarray, point: np.ndarray) -> L
     labels = Labels.from_points(instance[point], classes[point])
     names = read_classes(scan.path.parent) if (scan.path.parent / CLASSES_FILE).exists() else ()
     count, score = len(labels.object_class), scan.fields.get(f"scalar_{prefix}score")
-    scores = np.ones(count) if score is None else np.nan_to_num(group_means(score[point, None], labels.point_object, count)[:, 0], nan=1)
+    scores = (
+        np.ones(count)
+        if score is None
+        else np.nan_to_num(group_means(score[point, None], labels.point_object, count)[:, 0], nan=1)
+    )
     members, here = group_members(labels.point_object, count), Frame(np.zeros(3), np.eye(3), "m")
     captions = [
-        f"{instance[point[rows[0]]]} {names[label] if label < len(names) else f'class {label}'}" for rows, label in zip(members, labels.object_class)
+        f"{instance[point[rows[0]]]} {names[label] if label < len(names) else f'class {label}'}"
+        for rows, label in zip(members, labels.object_class)
     ]
     return Labelling(labels, captions, scores, [fit_box(xyz[rows], here) for rows in members])

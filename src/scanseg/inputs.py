@@ -21,7 +21,8 @@ from scanseg.settings import Settings
 
 Feature = Literal["colour", "position", "normal", "tilt", "height"]
 FEATURE_WIDTHS = {"colour": 3, "position": 3, "normal": 3, "tilt": 6, "height": 1}
-SCALES = ("fine", "coarse")
+Scale = Literal["fine", "coarse"]
+SCALES: tuple[Scale, ...] = ("fine", "coarse")
 MESH_SCALES = ((0.01, 20), (0.1, 40))
 NEIGHBOURS = 8
 WIDEST_SCENE = 2000.0  # metres
@@ -32,7 +33,7 @@ class Preparation(Settings):
 
     voxel_size: float = Field(0.02, ge=0.001)
     features: tuple[Feature, ...] = Field(("colour", "position"), min_length=1)
-    scales: tuple[Literal["fine", "coarse"], ...] = Field(SCALES, min_length=1, max_length=2)  # masks use the first
+    scales: tuple[Scale, ...] = Field(SCALES, min_length=1, max_length=2)  # masks use the first
     superpoints: Literal["surface", "voxels"] = "surface"  # "voxels" makes each voxel its own superpoint
     thinned: bool = False  # sites are means over a grid of `spacing`; faces and given superpoints are not used
     spacing: float = Field(0.03, ge=0.001)  # bare points are thinned to this to find normals and superpoints
@@ -88,7 +89,9 @@ def prepare_scene(scan: Scan, preparation: Preparation, colour: np.ndarray | Non
         xyz, colour = scan.xyz, None
     if colour is None:
         colour = np.zeros_like(xyz) if scan.rgb is None else scan.rgb / np.float32(127.5) - 1
-    sites = _thinned_sites(xyz, colour, preparation) if preparation.thinned else _all_sites(scan, xyz, colour, preparation)
+    sites = (
+        _thinned_sites(xyz, colour, preparation) if preparation.thinned else _all_sites(scan, xyz, colour, preparation)
+    )
     if preparation.square_to_walls:
         assert sites.normals is not None
         turn = turn_about_z(wall_heading(sites.normals)).astype(np.float32)
@@ -148,7 +151,9 @@ def _all_sites(scan: Scan, xyz: np.ndarray, colour: np.ndarray, preparation: Pre
     scan = with_mesh_geometry(scan, needs_normals, needs_superpoints)
     normals, superpoints = scan.normals if needs_normals else None, None
     if scan.superpoints is not None:
-        superpoints = scan.superpoints[[min(SCALES.index(name), len(scan.superpoints) - 1) for name in preparation.scales]]
+        superpoints = scan.superpoints[
+            [min(SCALES.index(name), len(scan.superpoints) - 1) for name in preparation.scales]
+        ]
     if (needs_superpoints and superpoints is None) or (needs_normals and normals is None):
         thin = _thinned_sites(xyz, colour, preparation)
         assert thin.normals is not None and thin.superpoints is not None

@@ -20,7 +20,8 @@ class Sighting:
 
 def join_sightings(sightings: list[Sighting], point_count: int) -> tuple[np.ndarray, list[Sighting]]:
     """The (N,) object of each point, or -1, and the best sighting of each object, by falling score."""
-    owner, firsts = np.full(point_count, -1, np.int32), []
+    owner = np.full(point_count, -1, np.int32)
+    firsts: list[Sighting] = []
     merged_into: list[int] = []
     for sighting in sorted(sightings, key=lambda seen: (seen.is_cut, -seen.score)):
         current = owner[sighting.rows]
@@ -31,7 +32,8 @@ def join_sightings(sightings: list[Sighting], point_count: int) -> tuple[np.ndar
             for other, count in zip(others, shared)
             if sighting.is_cut
             and firsts[other].label == sighting.label
-            and count > (SAME_CUT_OBJECT if firsts[other].is_cut else SAME_OBJECT) * min(len(current), len(firsts[other].rows))
+            and count
+            > (SAME_CUT_OBJECT if firsts[other].is_cut else SAME_OBJECT) * min(len(current), len(firsts[other].rows))
         ]
         if same:
             roots = sorted({_root(merged_into, other) for other in same if firsts[other].is_cut} or {same[0]})

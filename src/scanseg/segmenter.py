@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from scanseg.cloud import Cloud, around_origin
 from scanseg.classes import match_classes
+from scanseg.cloud import Cloud, around_origin
 from scanseg.errors import ScanError, naming
 from scanseg.files import digest
 from scanseg.formats import as_scan
@@ -60,11 +60,15 @@ class Inference:
 
     @cached_property
     def superpoint_points(self) -> torch.Tensor:
-        return torch.from_numpy(np.bincount(self.point_superpoint + 1, minlength=self.scene.superpoints[0].max() + 2)[1:])
+        return torch.from_numpy(
+            np.bincount(self.point_superpoint + 1, minlength=self.scene.superpoints[0].max() + 2)[1:]
+        )
 
 
 class Segmenter:
-    def __init__(self, network: Network, precision: str = "auto", name: str = "unsaved", path: Path | None = None) -> None:
+    def __init__(
+        self, network: Network, precision: str = "auto", name: str = "unsaved", path: Path | None = None
+    ) -> None:
         self.network, self.config, self.name, self.path = network, network.config, name, path
         self.device = next(network.parameters()).device
         self.precision = choose_precision(precision, self.device)
@@ -94,7 +98,11 @@ class Segmenter:
             cloud = Cloud.of(scan, frame, self.config.preparation)
             tiling = Tiling(cloud.points.xyz)
             surfaces = np.zeros(len(cloud.points), np.int8)
-            sightings = [seen for tile in progress(tiling.tiles) for seen in self._sight(cloud, tiling, tile, settings["min_score"], surfaces)]
+            sightings = [
+                seen
+                for tile in progress(tiling.tiles)
+                for seen in self._sight(cloud, tiling, tile, settings["min_score"], surfaces)
+            ]
             del tiling
             ids, found = join_sightings(sightings, len(cloud.points))
             return self._result(cloud, ids, found, surfaces, settings)
@@ -134,11 +142,18 @@ class Segmenter:
         if names and wanted.min() < 0:
             unknown = names[wanted.argmin()]
             nearest = difflib.get_close_matches(unknown, self.classes, 1, 0)[0]
-            raise ScanError(f"the model has no class {unknown!r}; the nearest of its {len(self.classes)} is {nearest!r}")
+            raise ScanError(
+                f"the model has no class {unknown!r}; the nearest of its {len(self.classes)} is {nearest!r}"
+            )
         if not (isinstance(up, str) and up == "auto"):
             up = parse_up(up).tolist()
         chosen = None if names is None else [self.classes[index] for index in np.unique(wanted)]
-        return {"min_score": float(min_score), "classes": chosen, "up": up, "units": units if units == "auto" else parse_units(units)}
+        return {
+            "min_score": float(min_score),
+            "classes": chosen,
+            "up": up,
+            "units": units if units == "auto" else parse_units(units),
+        }
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -156,7 +171,8 @@ class Segmenter:
         first, second = np.argsort(-evidence, kind="stable")[:2]
         if first and evidence[first] < CLEAR_LEAD * evidence[second]:
             option = "--units" if np.array_equal(frames[first].up, frames[second].up) else "--up"
-            raise ScanError(f"could be read two ways ({frames[first].brief()}, or {frames[second].brief()}); say which with {option}")
+            ways = f"{frames[first].brief()}, or {frames[second].brief()}"
+            raise ScanError(f"could be read two ways ({ways}); say which with {option}")
         return frames[first]
 
     def _evidence(self, scan: Scan, frame: Frame) -> float:
@@ -168,15 +184,21 @@ class Segmenter:
         scores = ranked.scores[disjoint_objects(ranked, inference.scene)[1]]
         return float((scores[scores > self.config.ranking.min_score] ** 2).sum())
 
-    def _sight(self, cloud: Cloud, tiling: Tiling, tile: Tile, min_score: float, surfaces: np.ndarray) -> list[Sighting]:
+    def _sight(
+        self, cloud: Cloud, tiling: Tiling, tile: Tile, min_score: float, surfaces: np.ndarray
+    ) -> list[Sighting]:
         """The objects that a tile answers for. Its share of `surfaces` is filled in."""
         rows = tiling.rows(tile)
         points, thinned_row = cloud.part(rows, self.config.preparation.sample_spacing / 2)
         inference = self.infer(points)
         prediction, superpoint = inference.decoded.layers[-1], inference.point_superpoint
         every_query = {"candidates": 4 * prediction.class_logits.shape[1], "more_points_than": FEWEST_SITES}
-        ranking = self.config.ranking.model_copy(update=every_query | {"duplicate_iou": self.config.ranking.duplicate_iou or 0.4})
-        ranked = rank(prediction, torch.from_numpy(np.bincount(inference.scene.superpoints[0])), ranking).above(min_score)
+        ranking = self.config.ranking.model_copy(
+            update=every_query | {"duplicate_iou": self.config.ranking.duplicate_iou or 0.4}
+        )
+        ranked = rank(prediction, torch.from_numpy(np.bincount(inference.scene.superpoints[0])), ranking).above(
+            min_score
+        )
         owner, chosen = disjoint_objects(ranked, inference.scene)
 
         depth = tile.depth(points.xyz[:, :2])
@@ -185,14 +207,23 @@ class Segmenter:
             surfaces[rows] = np.where((depth >= 0)[thinned_row], surface[superpoint][thinned_row], surfaces[rows])
         point_object = owner.astype(np.int32)[superpoint]
         members = group_members(point_object, len(chosen))
-        full_members = members if isinstance(thinned_row, slice) else group_members(point_object[thinned_row], len(chosen))
+        full_members = (
+            members if isinstance(thinned_row, slice) else group_members(point_object[thinned_row], len(chosen))
+        )
         return [
-            Sighting(full if isinstance(rows, slice) else rows[full], int(ranked.classes[row]), min(1.0, float(ranked.scores[row])), depth[own].min() < 0.3 - MARGIN)
+            Sighting(
+                full if isinstance(rows, slice) else rows[full],
+                int(ranked.classes[row]),
+                min(1.0, float(ranked.scores[row])),
+                depth[own].min() < 0.3 - MARGIN,
+            )
             for row, own, full in zip(chosen, members, full_members)
             if depth[own].max() >= 0
         ]
 
-    def _result(self, cloud: Cloud, ids: np.ndarray, found: list[Sighting], surfaces: np.ndarray, settings: dict[str, Any]) -> Result:
+    def _result(
+        self, cloud: Cloud, ids: np.ndarray, found: list[Sighting], surfaces: np.ndarray, settings: dict[str, Any]
+    ) -> Result:
         count = len(cloud.scan)
         surfaces[ids >= 0] = 0
         if settings["classes"] is not None:
@@ -204,4 +235,14 @@ class Segmenter:
             for seen, rows in zip(found, group_members(ids, len(found)))
         ]
         surface_ids = surfaces[:count] if self.config.labels_surfaces else None
-        return Result(cloud.scan, objects, ids[:count], cloud.face_ids(ids), surface_ids, cloud.frame, self.classes, self.description, settings)
+        return Result(
+            cloud.scan,
+            objects,
+            ids[:count],
+            cloud.face_ids(ids),
+            surface_ids,
+            cloud.frame,
+            self.classes,
+            self.description,
+            settings,
+        )

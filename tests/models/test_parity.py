@@ -17,7 +17,15 @@ from scanseg.scan import Scan
 from scanseg.training.losses import LossConfig, compute_loss
 from scanseg.training.targets import Targets
 
-TERMS = {"cls": "classes", "bce": "bce", "dice": "dice", "score": "score", "centre": "centre", "box": "box", "box_score": "box_score"}
+TERMS = {
+    "cls": "classes",
+    "bce": "bce",
+    "dice": "dice",
+    "score": "score",
+    "centre": "centre",
+    "box": "box",
+    "box_score": "box_score",
+}
 
 
 @pytest.fixture(scope="module", params=PAPERS)
@@ -89,7 +97,9 @@ def test_training_step_and_gradients(paper):
     assert_losses(loss, expected, "train_", ["match_0", "match_1"])
     keys = [entry["key"] for entry in manifest(model)["tensors"] if entry["kind"] == "parameter"]
     ours = [network.get_parameter(name) if (name := our_name(key)) else None for key in keys]
-    summaries = [(0, 0) if w is None or w.grad is None else (w.grad.norm().item(), (w * w.grad).sum().item()) for w in ours]
+    summaries = [
+        (0, 0) if w is None or w.grad is None else (w.grad.norm().item(), (w * w.grad).sum().item()) for w in ours
+    ]
     assert_close(np.array(summaries).T, np.nan_to_num([expected["train_grad_norm"], expected["train_grad_dot"]]))
     assert_close(network.backbone.out_norm.norm.running_mean, expected["train_output_bn_mean"])
     assert_close(network.backbone.out_norm.norm.running_var, expected["train_output_bn_var"])
@@ -107,7 +117,11 @@ def test_float32_kernels_stay_close(paper):
 
 def test_sizes_equal_the_papers(paper):
     model, network = paper
-    dead = sum(tensor.numel() for key, tensor in authors_state(model).items() if key.startswith("decoder") and not our_name(key))
+    dead = sum(
+        tensor.numel()
+        for key, tensor in authors_state(model).items()
+        if key.startswith("decoder") and not our_name(key)
+    )
     size = sum(parameter.numel() for parameter in network.decoder.parameters()) + dead
     assert size == {"msta3d": 6_824_233, "maft": 9_181_130, "spformer": 6_643_476}[model]
     assert sum(parameter.numel() for parameter in network.backbone.parameters()) == 10_960_384
@@ -135,15 +149,28 @@ def test_losses_and_their_gradients_on_good_predictions(model):
     outputs = {name: cases[name].clone().requires_grad_() for name in ["class_logits", *made_up_outputs(model)]}
     masks = [cases[f"mask_logits_{scene}"].clone().requires_grad_() for scene in range(3)]
     padded = torch.stack([torch.nn.functional.pad(mask, (0, 40 - mask.shape[2]), value=3.0) for mask in masks], 1)
-    layers = [Prediction(mask_logits=padded[i], **{name: values[i] for name, values in outputs.items()}) for i in range(3)]
+    layers = [
+        Prediction(mask_logits=padded[i], **{name: values[i] for name, values in outputs.items()}) for i in range(3)
+    ]
     truths = []
     for scene in range(3):
         true_masks = cases[f"gt_masks_{scene}"]
         assert true_masks.sum(0).max() <= 1
         owner = (true_masks * torch.arange(1, len(true_masks) + 1)[:, None]).sum(0) - 1
-        truths.append(Targets(*(cases[f"gt_{name}_{scene}"][None] for name in ("labels", "centres", "boxes")), owner[None], owner[None]))
+        truths.append(
+            Targets(
+                *(cases[f"gt_{name}_{scene}"][None] for name in ("labels", "centres", "boxes")),
+                owner[None],
+                owner[None],
+            )
+        )
     sizes = (torch.arange(40) < torch.tensor([[40], [25], [33]])).long()
-    loss = compute_loss(Decoded(layers), Superpoints(None, None, sizes), Targets.joined(truths, "cpu", torch.float64), loss_config(model))
+    loss = compute_loss(
+        Decoded(layers),
+        Superpoints(None, None, sizes),
+        Targets.joined(truths, "cpu", torch.float64),
+        loss_config(model),
+    )
     loss.total.backward()
     expected = golden("loss_cases")
     assert_losses(loss, expected, f"{model}/", ["match_0", "match_1", "match_2"])

@@ -17,7 +17,8 @@ from scanseg.sparse.layers import NormRelu, convolve
 
 def random_grid(seed, points=700, side=12, scenes=2):
     generator = torch.Generator().manual_seed(seed)
-    cells, scene = torch.randint(side, (points, 3), generator=generator), torch.randint(scenes, (points,), generator=generator)
+    cells = torch.randint(side, (points, 3), generator=generator)
+    scene = torch.randint(scenes, (points,), generator=generator)
     return Grid.of_points(cells, scene, scenes, least_shape=1)[0]
 
 
@@ -32,7 +33,9 @@ def test_layers_match_spconv(dtype, tolerance):
     x = torch.empty(331, 4, dtype=dtype).index_copy_(0, row, case["features"].to(dtype))
     weight = {name: case[f"{name}_weight"].flatten(1, 3).permute(1, 2, 0).to(dtype) for name in ("subm3", "down", "up")}
     assert_close(convolve(x, weight["subm3"], grid.neighbours)[row], case["subm3_out"], tolerance)
-    assert_close(convolve(x, case["subm1_weight"].reshape(1, 4, 6).to(dtype), grid.window(1))[row], case["subm1_out"], tolerance)
+    assert_close(
+        convolve(x, case["subm1_weight"].reshape(1, 4, 6).to(dtype), grid.window(1))[row], case["subm1_out"], tolerance
+    )
     down, coarser = convolve(x, weight["down"], grid.halved.down), grid.halved.coarser
     ours = torch.cat([coarser.scene[:, None], coarser.cells], 1).tolist()
     assert len(ours) == 70
@@ -61,7 +64,8 @@ def test_numba_matches_plain_forward_and_backward(seed, points, kind, in_width, 
     table = tables(random_grid(seed, points, 15))[kind]
     shapes = (table.inputs, in_width), (len(table.rows), in_width, out_width), (table.outputs, out_width)
     # Numbers that bfloat16 holds exactly leave no excuse for a loose tolerance.
-    inputs, gradient = [torch.randn(shape).bfloat16().float() for shape in shapes], torch.randn(shapes[2]).bfloat16().float()
+    inputs = [torch.randn(shape).bfloat16().float() for shape in shapes]
+    gradient = torch.randn(shapes[2]).bfloat16().float()
     results = []
     for dtype in (torch.float32, torch.float64):
         x, weight, onto = (tensor.to(dtype).clone().requires_grad_() for tensor in inputs)
@@ -90,7 +94,9 @@ def test_hashed_neighbours_match_sorted_ones(size, monkeypatch):
 @given(st.sampled_from([1, 2, 300, 5000]), st.sampled_from([3, 32]))
 def test_numba_normalisation_matches_plain(rows, width):
     torch.manual_seed(rows)
-    inputs, gradient, results = [torch.randn(rows, width) + 30, torch.randn(width), torch.randn(width)], torch.randn(rows, width), []
+    inputs = [torch.randn(rows, width) + 30, torch.randn(width), torch.randn(width)]
+    gradient = torch.randn(rows, width)
+    results = []
     for normalise, dtype in (cpu_norm.NormaliseRelu.apply, torch.float32), (plain.normalise_relu, torch.float64):
         leaves = [tensor.to(dtype).clone().requires_grad_() for tensor in inputs]
         y = normalise(*leaves, 1e-4)
@@ -111,7 +117,9 @@ def test_results_do_not_depend_on_threads():
     x, weight, before = torch.randn(table.inputs, 32), torch.randn(27, 32, 32), torch.get_num_threads()
     for threads in (1, 3):
         torch.set_num_threads(threads)
-        y = cpu_norm.NormaliseRelu.apply(cpu.convolve(x, weight, table, torch.float32), weight[0, 0], weight[0, 1], 1e-4)
+        y = cpu_norm.NormaliseRelu.apply(
+            cpu.convolve(x, weight, table, torch.float32), weight[0, 0], weight[0, 1], 1e-4
+        )
         results.append([y, cpu.weight_gradient(x, y, table, torch.float32)])
     torch.set_num_threads(before)
     assert all(map(torch.equal, *results))
@@ -132,7 +140,8 @@ assert blocks.COLUMNS == int(sys.argv[1]) and not blocks.HAS_BFLOAT16
 table = Grid.of_points(torch.randint(9, (500, 3)), torch.zeros(500, dtype=torch.int64), 1)[0].neighbours
 x, w, g = (torch.randn(s).bfloat16().float() for s in [(table.inputs, 38), (27, 38, 40), (table.inputs, 40)])
 for operands in (torch.float32, torch.bfloat16):
-    torch.testing.assert_close(cpu.convolve(x, w, table, operands), plain.convolve(x, w, table, torch.float32), atol=1e-3, rtol=0)
+    exact = plain.convolve(x, w, table, torch.float32)
+    torch.testing.assert_close(cpu.convolve(x, w, table, operands), exact, atol=1e-3, rtol=0)
     exact = plain.weight_gradient(x, g, table, torch.float32)
     torch.testing.assert_close(cpu.weight_gradient(x, g, table, operands), exact, atol=1e-3, rtol=0)
 """

@@ -39,7 +39,9 @@ def teach_interpreter_bfloat16(patch):
         return interpreter.TensorHandle((handle.data.astype("u4") << 16).view("f4"), tl.float32) if is_bits else handle
 
     dot = interpreter.InterpreterBuilder.create_dot
-    patch.setattr(interpreter.InterpreterBuilder, "create_dot", lambda self, a, b, *rest: dot(self, widened(a), widened(b), *rest))
+    patch.setattr(
+        interpreter.InterpreterBuilder, "create_dot", lambda self, a, b, *rest: dot(self, widened(a), widened(b), *rest)
+    )
 
 
 def compare(table, in_width, out_width, operands):
@@ -64,7 +66,9 @@ def grid_of(points, side):
 
 @pytest.mark.filterwarnings("ignore:In CPU autocast")
 @pytest.mark.parametrize("operands", [torch.float32, torch.bfloat16, torch.float16], ids=str)
-@pytest.mark.parametrize(("kind", "in_width", "out_width"), [("window", 6, 32), ("down", 32, 96), ("up", 64, 20), ("single", 40, 64)])
+@pytest.mark.parametrize(
+    ("kind", "in_width", "out_width"), [("window", 6, 32), ("down", 32, 96), ("up", 64, 20), ("single", 40, 64)]
+)
 def test_matches_plain_forward_and_backward(gpu, kind, in_width, out_width, operands):
     grid = grid_of(110 if kind == "window" else 700, 7 if kind == "window" else 15)
     tables = {"window": grid.neighbours, "single": grid.window(1), "down": grid.halved.down, "up": grid.halved.up}
@@ -101,7 +105,9 @@ def test_offsets_past_32_bits(gpu):
 
 def test_compiles_for_real_cards_without_spills(tmp_path):
     variables = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    done = subprocess.run([sys.executable, Path(__file__).with_name("compile_triton.py")], env=variables, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, Path(__file__).with_name("compile_triton.py")], env=variables, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr[-3000:]
     lines = done.stdout.splitlines()
     assert len(lines) >= 12

@@ -21,7 +21,9 @@ def evaluate(
     by_layer: Annotated[bool, typer.Option("--by-layer", help="Add the recall after each decoder layer.")] = False,
     query_plot: Annotated[Path | None, typer.Option(help="Draw where each query finds its objects, as a PNG.")] = None,
     save_predictions: Annotated[Path | None, typer.Option(help="Keep the candidates in this folder.")] = None,
-    predictions: Annotated[Path | None, typer.Option(help="Score the candidates in this folder instead of a model.")] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(help="Score the candidates in this folder instead of a model.")
+    ] = None,
     submission: Annotated[Path | None, typer.Option(help="Write a ScanNet benchmark zip.")] = None,
     device: terminal.Device = "auto",
     precision: terminal.Precision = "auto",
@@ -57,7 +59,9 @@ def evaluate(
             if submission and not set(segmenter.classes) <= set(class_ids):
                 raise ScanError("a submission needs both data and a model with the classes of ScanNet or of ScanNet200")
             folder = save_predictions or (submission and submission.with_name(f".{submission.name}.parts"))
-            scored = evaluation.score_model(segmenter, dataset, evaluation.Options(rotations, bare, True, by_layer, folder), progress)
+            scored = evaluation.score_model(
+                segmenter, dataset, evaluation.Options(rotations, bare, True, by_layer, folder), progress
+            )
     if count > 1:
         distributed.destroy_process_group()
     if rank:
@@ -80,14 +84,22 @@ def evaluate(
 
 def _show(report: dict[str, Any]) -> None:
     def percent(scores: dict[str, Any], *names: str) -> list[str]:
-        return ["-" if scores[name] is None else f"{100 * scores[name]:.1f}" for name in names or ("map", "ap50", "ap25")]
+        return [
+            "-" if scores[name] is None else f"{100 * scores[name]:.1f}" for name in names or ("map", "ap50", "ap25")
+        ]
 
-    rows = [(name, scores["objects"], *percent(scores)) for name, scores in report["classes"].items() if scores["objects"]]
+    rows = [
+        (name, scores["objects"], *percent(scores)) for name, scores in report["classes"].items() if scores["objects"]
+    ]
     means = [(name, "", *percent(scores)) for name, scores in (report.get("groups", {}) | {"mean": report}).items()]
     terminal.show_table(["class", "objects", "mAP", "AP50", "AP25"], rows + means)
     if "f1" in report:
-        terminal.say("Delivered objects: precision {}, recall {}, F1 {}".format(*percent(report, "precision", "recall", "f1")))
-    terminal.say("mPrec {}, mRec {}; box AP50 {}, AP25 {}".format(*percent(report, "mprec", "mrec", "box_ap50", "box_ap25")))
+        terminal.say(
+            "Delivered objects: precision {}, recall {}, F1 {}".format(*percent(report, "precision", "recall", "f1"))
+        )
+    terminal.say(
+        "mPrec {}, mRec {}; box AP50 {}, AP25 {}".format(*percent(report, "mprec", "mrec", "box_ap50", "box_ap25"))
+    )
     if "recall_by_layer" in report:
         terminal.say("Recall by layer: " + ", ".join(f"{100 * recall:.1f}" for recall in report["recall_by_layer"]))
     if report["classes_without_truth"]:

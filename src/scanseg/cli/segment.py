@@ -19,7 +19,9 @@ def segment(
     units: terminal.Units = "auto",
     min_score: Annotated[float | None, typer.Option(help="From 0 to 1.", show_default="the model's own")] = None,
     classes: Annotated[list[str] | None, typer.Option(help="Keep only these, separated by commas.")] = None,
-    also: Annotated[list[str] | None, typer.Option(help="Further outputs, separated by commas: csv, glb, objects.")] = None,
+    also: Annotated[
+        list[str] | None, typer.Option(help="Further outputs, separated by commas: csv, glb, objects.")
+    ] = None,
     device: terminal.Device = "auto",
     precision: terminal.Precision = "auto",
 ) -> None:
@@ -44,7 +46,9 @@ def segment(
                     terminal.say(f"{job.source}: already done, in {output / job.scan_file}")
                     continue
                 job.check()
-                result = segmenter.segment(job.source, **settings, progress=lambda tiles: terminal.track(tiles, "Tiles", len(tiles)))
+                result = segmenter.segment(
+                    job.source, **settings, progress=lambda tiles: terminal.track(tiles, "Tiles", len(tiles))
+                )
                 _report(job.source, result, result.save(output, job.name, extras))
                 del result
             except terminal.EXPECTED_ERRORS as error:
@@ -60,9 +64,14 @@ def _split(values: list[str] | None) -> list[str]:
 
 def _report(source: Path, result: "Result", written: list[Path]) -> None:
     count, scores = len(result.objects), dict[str, list[float]]()
-    terminal.say(f"{source}: {count} object{'s' * (count != 1)} in {len(result.scan):,} points; {result.frame.describe()}")
+    terminal.say(
+        f"{source}: {count} object{'s' * (count != 1)} in {len(result.scan):,} points; {result.frame.describe()}"
+    )
     for obj in result.objects:
         scores.setdefault(obj.label, []).append(obj.score)
     if scores:
-        terminal.show_table(["class", "objects", "best score"], [(label, len(found), f"{found[0]:.2f}") for label, found in scores.items()])
+        terminal.show_table(
+            ["class", "objects", "best score"],
+            [(label, len(found), f"{found[0]:.2f}") for label, found in scores.items()],
+        )
     terminal.say(f"  wrote {written[0]}, with its .png and .json")

@@ -14,7 +14,9 @@ def simulate(
     destination: Annotated[Path, typer.Argument(help="The labelled folder to write.")],
     rooms: Annotated[int, typer.Option("--rooms", "-n", min=1, help="How many.")] = 100,
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other rooms.")] = 0,
-    share: Annotated[Literal["all", "train", "test"], typer.Option(help="test uses an eighth of the meshes, and train the rest.")] = "all",
+    share: Annotated[
+        Literal["all", "train", "test"], typer.Option(help="test uses an eighth of the meshes, and train the rest.")
+    ] = "all",
     up: Annotated[str, typer.Option(help="The meshes' up axis. auto is y for glTF and z otherwise.")] = "auto",
     units: Annotated[str, typer.Option(help="The meshes' units: m, cm, mm, ft or in.")] = "m",
     workers: terminal.Workers = None,

@@ -13,12 +13,21 @@ from scanseg.errors import ScanError
 Item = TypeVar("Item")
 EXPECTED_ERRORS = (ScanError, OSError, MemoryError)
 
-Model = Annotated[str | None, typer.Option("--model", help="A model file, a training run, an authors' .pth file or a published model's name.", show_default="bundled")]
+Model = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        help="A model file, a training run, an authors' .pth file or a published model's name.",
+        show_default="bundled",
+    ),
+]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:1 or mps.")]
 Precision = Annotated[str, typer.Option(help="auto, float32 or bfloat16.")]
 Up = Annotated[str, typer.Option(help="auto, an axis such as z or -y, or a vector such as 0,0.1,1.")]
 Units = Annotated[str, typer.Option(help="auto, m, cm, mm, ft, us-ft or in.")]
-Workers = Annotated[int | None, typer.Option(min=0, help="Processes to work in.", show_default="by the number of cores")]
+Workers = Annotated[
+    int | None, typer.Option(min=0, help="Processes to work in.", show_default="by the number of cores")
+]
 
 
 def plain(text: object) -> str:
@@ -28,7 +37,11 @@ def plain(text: object) -> str:
 
 def say(text: object, stream: Any = None) -> None:
     stream = stream or sys.stdout
-    print(plain(text).encode(stream.encoding or "utf-8", "replace").decode(stream.encoding or "utf-8"), file=stream, flush=True)
+    print(
+        plain(text).encode(stream.encoding or "utf-8", "replace").decode(stream.encoding or "utf-8"),
+        file=stream,
+        flush=True,
+    )
 
 
 def note(text: object) -> None:
@@ -56,7 +69,9 @@ def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]
         import rich.console
         import rich.progress
 
-        yield from rich.progress.track(items, description, total, console=rich.console.Console(stderr=True), transient=True)
+        yield from rich.progress.track(
+            items, description, total, console=rich.console.Console(stderr=True), transient=True
+        )
         return
     for done, item in enumerate(items, 1):
         yield item

@@ -14,10 +14,14 @@ def train(
     recipe: Annotated[str, typer.Argument(help="A recipe's name, such as compact or fine-tune, or a TOML file.")],
     data: Annotated[Path, typer.Argument(help="A labelled folder or a prepared set.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder. If it holds a run, that resumes.")],
-    changes: Annotated[list[str] | None, typer.Option("--set", help="key=value, to change a setting of the recipe.")] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", help="key=value, to change a setting of the recipe.")
+    ] = None,
     init: Annotated[str | None, typer.Option(help="A model to start from: bundled, a file or a run.")] = None,
     val: Annotated[Path | None, typer.Option(help="Data to validate on.", show_default="the set's val split")] = None,
-    time_limit: Annotated[str | None, typer.Option(help="Such as 90s, 10m or 2h; a bare number is seconds. The schedule shrinks to fit.")] = None,
+    time_limit: Annotated[
+        str | None, typer.Option(help="Such as 90s, 10m or 2h; a bare number is seconds. The schedule shrinks to fit.")
+    ] = None,
     device: terminal.Device = "auto",
     devices: Annotated[int, typer.Option(min=1, help="GPUs, or CPU processes, on this machine.")] = 1,
     workers: terminal.Workers = None,

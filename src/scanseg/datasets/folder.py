@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from scanseg.datasets.base import Dataset, Example
 from scanseg.classes import CLASSES_FILE, read_classes
+from scanseg.datasets.base import Dataset, Example
 from scanseg.errors import ScanError, naming
 from scanseg.formats import read
 from scanseg.formats.labels import label_field
@@ -20,7 +20,7 @@ from scanseg.scan import Scan
 
 
 class LabelledFolder(Dataset):
-    """Scans are in metres with z up, unless `up` and `units`, a result's JSON beside them, or their format says otherwise."""
+    """Scans are in metres with z up, unless `up` and `units`, a result's JSON or their format says otherwise."""
 
     def __init__(self, folder: Path, up: str | None = None, units: str | None = None) -> None:
         self.folder, self._up, self._units = folder, up, units
@@ -66,7 +66,9 @@ def labels_of(scan: Scan, class_count: int) -> Labels:
         missing, present = "instance" if instance is None else "class", ", ".join(scan.fields) or "none"
         raise ScanError(f"has no {missing} field (its fields: {present})")
     if classes.max() >= class_count:
-        raise ScanError(f"uses class {classes.max()}, but {CLASSES_FILE} has only 0 to {class_count - 1}; use -1 for no class")
+        raise ScanError(
+            f"uses class {classes.max()}, but {CLASSES_FILE} has only 0 to {class_count - 1}; use -1 for no class"
+        )
     if instance.max() >= 1 << 31:
         instance = np.where(instance < 0, -1, np.unique(instance, return_inverse=True)[1])
     if surface is not None:  # a field of this name with other values is the user's own

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from scanseg.datasets.base import Dataset
 from scanseg.classes import CLASSES_FILE
+from scanseg.datasets.base import Dataset
 from scanseg.datasets.folder import LabelledFolder
 from scanseg.datasets.prepared import INDEX_FILE, PreparedSet
 from scanseg.errors import ScanError
@@ -15,7 +15,9 @@ def open_dataset(folder: Path, split: str | None = None, usual_split: str = "val
     if not folder.is_dir():
         raise ScanError(f"{folder}: no such folder")
     if not (folder / CLASSES_FILE).exists():
-        raise ScanError(f"{folder}: is neither a labelled folder (no {CLASSES_FILE}) nor a prepared set (no {INDEX_FILE})")
+        raise ScanError(
+            f"{folder}: is neither a labelled folder (no {CLASSES_FILE}) nor a prepared set (no {INDEX_FILE})"
+        )
     if split:
         raise ScanError(f"{folder}: a labelled folder has no splits; leave out --split")
     dataset = LabelledFolder(folder)

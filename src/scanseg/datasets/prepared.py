@@ -64,13 +64,18 @@ def prepare(source: Source, folder: Path, workers: int | None = None) -> Iterato
     if (folder / INDEX_FILE).exists():
         index = _read_index(folder)
         if (index["kind"], index["classes"]) != (source.kind, list(source.classes)):
-            raise ScanError(f"{folder}: already holds a set of another kind or with other classes; choose another folder")
+            raise ScanError(
+                f"{folder}: already holds a set of another kind or with other classes; choose another folder"
+            )
     names, done = list(source.files), set()
     for name, problem in zip(names, map_in_processes(partial(_prepare_scan, source, folder), names, workers)):
         done |= set() if problem else {name}
         yield name, problem
     if done:
-        splits = {split: [name for name in listed if name in done] for split, listed in (source.splits or {UNSPLIT: names}).items()}
+        splits = {
+            split: [name for name in listed if name in done]
+            for split, listed in (source.splits or {UNSPLIT: names}).items()
+        }
         index = {"format": FORMAT_VERSION, "kind": source.kind, "classes": list(source.classes), "splits": splits}
         write_text(folder / INDEX_FILE, json.dumps(index, indent=1))
 
@@ -79,7 +84,14 @@ def _prepare_scan(source: Source, folder: Path, name: str) -> str | None:
     try:
         path = _scan_path(folder, name)
         stats = [(file.name, file.stat()) for file in source.files[name] if file.exists()]
-        stamp = json.dumps([source.kind, source.variant, source.classes, [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats]])
+        stamp = json.dumps(
+            [
+                source.kind,
+                source.variant,
+                source.classes,
+                [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats],
+            ]
+        )
         if path.exists():
             with safetensors.safe_open(path, "np") as file:
                 if (file.metadata() or {}).get("source") == stamp:
@@ -108,7 +120,9 @@ def _read_index(folder: Path) -> dict:
         try:
             index = json.loads((folder / INDEX_FILE).read_bytes())
             if index["format"] > FORMAT_VERSION:
-                raise ScanError(f"has format {index['format']}, but this scanseg reads up to {FORMAT_VERSION}; upgrade scanseg")
+                raise ScanError(
+                    f"has format {index['format']}, but this scanseg reads up to {FORMAT_VERSION}; upgrade scanseg"
+                )
             return {"kind": str(index["kind"]), "classes": list(index["classes"]), "splits": dict(index["splits"])}
         except (ValueError, KeyError, TypeError) as error:
             raise ScanError(f"is damaged; delete it and prepare the set again ({first_line(error)})") from error

@@ -28,7 +28,10 @@ def s3dis_source(folder: Path, held_out_area: int) -> Source:
 
 def area_splits(names: Iterable[str], held_out_area: int) -> dict[str, list[str]]:
     prefix = f"Area_{held_out_area}_"
-    return {"train": [name for name in names if not name.startswith(prefix)], "val": [name for name in names if name.startswith(prefix)]}
+    return {
+        "train": [name for name in names if not name.startswith(prefix)],
+        "val": [name for name in names if name.startswith(prefix)],
+    }
 
 
 def _load(files: dict[str, list[Path]], name: str) -> Example:
@@ -38,7 +41,11 @@ def _load(files: dict[str, list[Path]], name: str) -> Example:
     prefixes = [path.stem.rpartition("_")[0] for path in files[name]]
     classes = np.array([S3DIS_CLASSES.index(prefix if prefix in S3DIS_CLASSES else "clutter") for prefix in prefixes])
     table, instance = np.concatenate(tables), np.repeat(np.arange(len(tables)), list(map(len, tables)))
-    return Example(name, Scan(table[:, :3].astype(np.float32), table[:, 3:].astype(np.uint8)), Labels.from_points(instance, classes[instance]))
+    return Example(
+        name,
+        Scan(table[:, :3].astype(np.float32), table[:, 3:].astype(np.uint8)),
+        Labels.from_points(instance, classes[instance]),
+    )
 
 
 def _read_object(path: Path) -> np.ndarray:
@@ -49,7 +56,11 @@ def _read_object(path: Path) -> np.ndarray:
         return np.loadtxt(io.BytesIO(text), ndmin=2).reshape(-1, 6)
     except ValueError:
         pass  # a stray character inside a number split it in two
-    whole_rows = [line for line, original in zip(text.split(b"\n"), raw.split(b"\n")) if len(line.split()) == 6 or line == original.replace(b"\r", b" ")]
+    whole_rows = [
+        line
+        for line, original in zip(text.split(b"\n"), raw.split(b"\n"))
+        if len(line.split()) == 6 or line == original.replace(b"\r", b" ")
+    ]
     try:
         return np.loadtxt(whole_rows, ndmin=2).reshape(-1, 6)
     except ValueError as error:

@@ -18,7 +18,10 @@ from scanseg.objects import SURFACES, Labels
 from scanseg.scan import Scan
 
 LABEL_TABLE = "scannetv2-labels.combined.tsv"
-MESH, VERTEX_LABELS, GROUPS, SEGMENTS = "_vh_clean_2.ply", "_vh_clean_2.labels.ply", ".aggregation.json", "_vh_clean_2.0.010000.segs.json"
+MESH = "_vh_clean_2.ply"
+VERTEX_LABELS = "_vh_clean_2.labels.ply"
+GROUPS = ".aggregation.json"
+SEGMENTS = "_vh_clean_2.0.010000.segs.json"
 _NYU_SURFACES = {1: "wall", 2: "floor", 22: "ceiling"}
 
 
@@ -33,9 +36,14 @@ def scannet_source(folder: Path, kind: str, label_table: Path | None) -> Source:
     meshes = sorted(path for depth in ("*/", "*/*/") for path in folder.glob(f"{depth}scene*{MESH}"))
     if not meshes:
         raise ScanError(f"{folder}: holds no ScanNet scan, such as scans/scene0000_00/scene0000_00{MESH}")
-    label_table = label_table or next((path for base in (folder, folder.resolve().parent) if (path := base / LABEL_TABLE).exists()), None)
+    label_table = label_table or next(
+        (path for base in (folder, folder.resolve().parent) if (path := base / LABEL_TABLE).exists()), None
+    )
     stems = {path.name.removesuffix(MESH): path.with_name(path.name.removesuffix(MESH)) for path in meshes}
-    files = {name: [Path(f"{stem}{ending}") for ending in (MESH, VERTEX_LABELS, GROUPS, SEGMENTS, ".txt")] for name, stem in stems.items()}
+    files = {
+        name: [Path(f"{stem}{ending}") for ending in (MESH, VERTEX_LABELS, GROUPS, SEGMENTS, ".txt")]
+        for name, stem in stems.items()
+    }
     if label_table is None and any(paths[2].exists() for paths in files.values()):
         raise ScanError(f"{folder}: {LABEL_TABLE} is not in it or beside it; give its path with --label-table")
     load = partial(_load, kind, stems, _read_table(label_table) if label_table else {})
@@ -45,7 +53,10 @@ def scannet_source(folder: Path, kind: str, label_table: Path | None) -> Source:
 def _read_table(path: Path) -> dict[str, _Category]:
     with naming(path), path.open(encoding="utf-8-sig", errors="replace", newline="") as lines:
         try:
-            return {row["raw_category"]: _Category(int(row["id"]), int(row["nyu40id"] or 0)) for row in csv.DictReader(lines, delimiter="\t")}
+            return {
+                row["raw_category"]: _Category(int(row["id"]), int(row["nyu40id"] or 0))
+                for row in csv.DictReader(lines, delimiter="\t")
+            }
         except (KeyError, ValueError, TypeError) as error:
             raise ScanError(f"is not ScanNet's label table ({first_line(error)})") from error
 
@@ -56,7 +67,10 @@ def _load(kind: str, stems: dict[str, Path], table: dict[str, _Category], name: 
     scan = Scan(mesh.xyz, mesh.rgb, mesh.faces)
     try:
         labels = _labels(kind, stem, table, len(scan))
-        if kind == "scannet200" and (matrix := _alignment(Path(f"{stem}.txt"), required=labels is not None)) is not None:
+        if (
+            kind == "scannet200"
+            and (matrix := _alignment(Path(f"{stem}.txt"), required=labels is not None)) is not None
+        ):
             # Superpoints are found on the raw mesh, before it is aligned.
             scan = with_mesh_geometry(scan, normals=False)
             scan = replace(scan, xyz=(scan.xyz @ matrix[:3, :3].T + matrix[:3, 3]).astype(np.float32))
@@ -92,6 +106,6 @@ def _labels(kind: str, stem: Path, table: dict[str, _Category], count: int) -> L
         surface[members] = SURFACES.index(_NYU_SURFACES.get(category.nyu40, "other"))
         if members.any() and (kind == "scannet200" or category.nyu40 not in (1, 2)):
             nyu40 = category.nyu40 if vertex_nyu40 is None else np.bincount(vertex_nyu40[members]).argmax()
-            own_id = nyu40 if kind == "scannet" else category.id
+            own_id = int(nyu40) if kind == "scannet" else category.id
             instance[members], classes[members] = number, ids.index(own_id) if own_id in ids else -1
     return Labels.from_points(instance, classes, surface)

@@ -45,10 +45,16 @@ def find_source(kind: str, folder: Path, options: SourceOptions) -> Source:
     elif kind in LAYOUTS:
         source = replace(authors_source(folder, kind, options.held_out_area), variant=kind)
     else:
-        source = s3dis_source(folder, options.held_out_area) if kind == "s3dis" else scannet_source(folder, kind, options.label_table)
+        source = (
+            s3dis_source(folder, options.held_out_area)
+            if kind == "s3dis"
+            else scannet_source(folder, kind, options.label_table)
+        )
 
     if options.splits or kind.startswith("scannet"):
-        source = replace(source, splits=_read_splits(options.splits or folder, required=bool(options.splits)) or source.splits)
+        source = replace(
+            source, splits=_read_splits(options.splits or folder, required=bool(options.splits)) or source.splits
+        )
     if options.superpoints:
         own = {name: [_superpoint_file(scale, name) for scale in options.superpoints] for name in source.files}
         files = {name: [*paths, *own[name]] for name, paths in source.files.items()}
@@ -61,7 +67,9 @@ def find_source(kind: str, folder: Path, options: SourceOptions) -> Source:
 def _read_splits(folder: Path, required: bool) -> dict[str, list[str]]:
     splits: dict[str, list[str]] = {}
     for split in SPLITS:
-        for path in [path for name in (f"scannetv2_{split}.txt", f"{split}.txt") if (path := folder / name).is_file()][:1]:
+        for path in [path for name in (f"scannetv2_{split}.txt", f"{split}.txt") if (path := folder / name).is_file()][
+            :1
+        ]:
             lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
             names = list(dict.fromkeys(filter(None, map(str.strip, lines))))
             if twice := set(names).intersection(name for other in splits.values() for name in other):
@@ -93,5 +101,7 @@ def _with_superpoints(load: Callable[[str], Example], files: dict[str, list[Path
                         ids = np.loadtxt(path)
                 scales.append(np.asarray(ids).astype(np.int64).reshape(len(example.scan)))
             except (ValueError, KeyError, TypeError, EOFError) as error:
-                raise ScanError(f"must hold one superpoint id for each of {len(example.scan):,} points ({first_line(error)})") from error
+                raise ScanError(
+                    f"must hold one superpoint id for each of {len(example.scan):,} points ({first_line(error)})"
+                ) from error
     return replace(example, scan=replace(example.scan, superpoints=np.stack(scales)))

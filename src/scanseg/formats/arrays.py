@@ -33,14 +33,24 @@ def read_arrays(path: Path) -> Scan:
             for member in archive.zip.infolist():
                 _check_member(archive.zip, member, path.stat().st_size)
             return _from_named(dict(archive))
-    except (ValueError, EOFError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
+    except (
+        ValueError,
+        EOFError,
+        SyntaxError,
+        TokenError,
+        zipfile.BadZipFile,
+        zlib.error,
+        NotImplementedError,
+    ) as error:
         raise ScanError(f"is cut off, or does not hold plain NumPy arrays ({first_line(error)})") from error
 
 
 def scan_from_array(table: np.ndarray) -> Scan:
     """Rows that begin with x, y and z. Colour and normals among the later columns are known by their values."""
     if table.dtype.names:
-        return scan_from_columns({name: table[name].ravel() for name in table.dtype.names if table.dtype[name].kind in "fiub"})
+        return scan_from_columns(
+            {name: table[name].ravel() for name in table.dtype.names if table.dtype[name].kind in "fiub"}
+        )
     table = table.reshape(-1, table.shape[2]) if table.ndim == 3 else table
     if table.ndim == 2 and len(table) in (3, 6) and table.shape[1] > 64:
         table = table.T
@@ -74,13 +84,18 @@ def column_names(table: np.ndarray) -> list[str]:
 
     lengths = {place: np.linalg.norm(sample[:, place : place + 3], axis=1) for place in free}
     claim([place for place in free if (np.abs(lengths[place] - 1) < 0.02).mean() > 0.9], ("nx", "ny", "nz"))
-    claim(sorted((place for place in free if is_colour(sample[:, place : place + 3])), key=channel_mismatch), ("red", "green", "blue"))
+    claim(
+        sorted((place for place in free if is_colour(sample[:, place : place + 3])), key=channel_mismatch),
+        ("red", "green", "blue"),
+    )
     return names
 
 
 def _check_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, archive_size: int) -> None:
     if member.file_size > max(1 << 26, MOST_EXPANSION * archive_size):
-        raise ScanError(f"would unpack to {member.file_size:,} bytes, past the limit of {MOST_EXPANSION} times its size")
+        raise ScanError(
+            f"would unpack to {member.file_size:,} bytes, past the limit of {MOST_EXPANSION} times its size"
+        )
     with archive.open(member) as file:
         version = np.lib.format.read_magic(file)
         read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
@@ -91,7 +106,11 @@ def _check_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, archive_siz
 
 def _from_named(arrays: Mapping[str, np.ndarray]) -> Scan:
     rest, spelling = dict(arrays), {name.lower(): name for name in arrays}
-    known = {key: rest.pop(spelling[found[0]]) for key, names in _ALIASES.items() if (found := [n for n in names if n in spelling])}
+    known = {
+        key: rest.pop(spelling[found[0]])
+        for key, names in _ALIASES.items()
+        if (found := [n for n in names if n in spelling])
+    }
     if "xyz" in known or len(rest) == 1:
         scan = scan_from_array(known.pop("xyz") if "xyz" in known else rest.popitem()[1])
     elif {"x", "y", "z"} <= set(spelling):
@@ -101,5 +120,9 @@ def _from_named(arrays: Mapping[str, np.ndarray]) -> Scan:
         raise ScanError(f"has no array named xyz or points (it has {', '.join(arrays) or 'none'})")
     if "rgb" in known and known["rgb"].ndim > 1:
         known["rgb"] = known["rgb"].reshape(-1, known["rgb"].shape[-1])[:, :3]
-    fields = {name: values.ravel() for name, values in rest.items() if values.size == len(scan) and values.dtype.kind in "fiub"}
+    fields = {
+        name: values.ravel()
+        for name, values in rest.items()
+        if values.size == len(scan) and values.dtype.kind in "fiub"
+    }
     return replace(scan, **known, fields={**scan.fields, **fields})  # type: ignore[arg-type]

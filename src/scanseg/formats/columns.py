@@ -9,7 +9,12 @@ from scanseg.errors import ScanError
 from scanseg.scan import Scan
 
 MOST_POINTS = 500_000_000
-COLOUR_NAMES = (("red", "green", "blue"), ("r", "g", "b"), ("diffuse_red", "diffuse_green", "diffuse_blue"), ("rf", "gf", "bf"))
+COLOUR_NAMES = (
+    ("red", "green", "blue"),
+    ("r", "g", "b"),
+    ("diffuse_red", "diffuse_green", "diffuse_blue"),
+    ("rf", "gf", "bf"),
+)
 NORMAL_NAMES = (("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"))
 SPLAT_COLOUR_NAMES = ("f_dc_0", "f_dc_1", "f_dc_2")
 _HARMONIC_0 = 0.28209479177387814  # a splat's base colour is 0.5 + this * f_dc
@@ -30,7 +35,8 @@ def scan_from_columns(columns: Mapping[str, np.ndarray], **others: Any) -> Scan:
                 return np.stack([fields.pop(spelling[name]) for name in names], 1)
         return None
 
-    xyz, rgb = take(("x", "y", "z"), ("easting", "northing", "elevation"), ("east", "north", "height")), take(*COLOUR_NAMES)
+    xyz = take(("x", "y", "z"), ("easting", "northing", "elevation"), ("east", "north", "height"))
+    rgb = take(*COLOUR_NAMES)
     if xyz is None:
         raise ScanError(f"has no x, y and z among its values ({', '.join(map(repr, list(columns)[:8]))})")
     if rgb is None and all(name in fields for name in SPLAT_COLOUR_NAMES):

@@ -36,4 +36,7 @@ def texture_pixels(source: Path | bytes | Image.Image) -> np.ndarray:
 
 
 def _open(source: Path | bytes) -> Image.Image:
-    return Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=["JPEG", "PNG", "WEBP", "BMP", "TIFF", "TGA"])
+    return Image.open(
+        io.BytesIO(source) if isinstance(source, bytes) else source,
+        formats=["JPEG", "PNG", "WEBP", "BMP", "TIFF", "TGA"],
+    )

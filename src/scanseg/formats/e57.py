@@ -33,20 +33,29 @@ def read_e57(path: Path) -> Scan:
 
     def joined(name: str, missing: float) -> np.ndarray:
         like = next(part[name] for part in parts if name in part)
-        return np.concatenate([part.get(name, np.full((len(part["xyz"]), *like.shape[1:]), missing, like.dtype)) for part in parts])
+        return np.concatenate(
+            [part.get(name, np.full((len(part["xyz"]), *like.shape[1:]), missing, like.dtype)) for part in parts]
+        )
 
     names = dict.fromkeys(name for part in parts for name in part)
     fields = {name: joined(name, np.nan) for name in names if name not in ("xyz", "rgb")}
     if len(parts) > 1:
         fields["scan_index"] = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part["xyz"]) for part in parts])
-    return Scan(joined("xyz", np.nan), joined("rgb", 128) if "rgb" in names else None, fields=fields, crs=crs or None, units="m")
+    return Scan(
+        joined("xyz", np.nan), joined("rgb", 128) if "rgb" in names else None, fields=fields, crs=crs or None, units="m"
+    )
 
 
 def _read_scan(libe57: Any, file: Any, header: Any) -> dict[str, np.ndarray]:
-    """Everything is read as float64: pye57's own buffers are too narrow for 16-bit colour and for survey coordinates."""
+    """Everything is read as float64: pye57's own buffers are too narrow for 16-bit colour and survey coordinates."""
     prototype = libe57.StructureNode(header.points.prototype())
     numeric = (libe57.NodeType.E57_INTEGER, libe57.NodeType.E57_SCALED_INTEGER, libe57.NodeType.E57_FLOAT)
-    buffers, vector = {name: np.empty(min(CHUNK, header.point_count)) for name in header.point_fields if prototype.get(name).type() in numeric}, libe57.VectorSourceDestBuffer()
+    buffers = {
+        name: np.empty(min(CHUNK, header.point_count))
+        for name in header.point_fields
+        if prototype.get(name).type() in numeric
+    }
+    vector = libe57.VectorSourceDestBuffer()
     for name, buffer in buffers.items():
         vector.append(libe57.SourceDestBuffer(file.image_file, name, buffer, len(buffer), True, True))
     reader, chunks = header.points.reader(vector), []
@@ -63,7 +72,9 @@ def _read_scan(libe57: Any, file: Any, header: Any) -> dict[str, np.ndarray]:
         xyz, invalid = np.stack([columns.pop(name) for name in _CARTESIAN], 1), columns.pop("cartesianInvalidState", 0)
     else:
         distance, azimuth, elevation = (columns.pop(name) for name in _SPHERICAL)
-        xyz = distance[:, None] * np.stack([np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)], 1)
+        xyz = distance[:, None] * np.stack(
+            [np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)], 1
+        )
         invalid = columns.pop("sphericalInvalidState", 0)
     xyz[np.broadcast_to(invalid, len(xyz)) != 0] = np.nan
     columns["xyz"] = _posed(xyz, header.node)
@@ -79,5 +90,5 @@ def _posed(xyz: np.ndarray, node: Any) -> np.ndarray:
             cross = np.cross(np.eye(3), axis)
             xyz = xyz @ (np.eye(3) + 2 * (w * cross + cross @ cross) / norm).T
     if node.isDefined("pose") and node["pose"].isDefined("translation"):
-        xyz = xyz + [node["pose"]["translation"][name].value() for name in "xyz"]  # noqa: RUF005
+        xyz = xyz + [node["pose"]["translation"][name].value() for name in "xyz"]
     return xyz

@@ -20,7 +20,9 @@ def scan_from_object(source: Any) -> Scan:
         source = source.detach().cpu()
         source = source.float() if source.is_floating_point() and source.element_size() < 4 else source
     elif not isinstance(source, list | tuple) and not hasattr(source, "__array__"):
-        raise ScanError(f"a scan must be a Scan, a path, an array, or a trimesh or Open3D object; got {type(source).__name__}")
+        raise ScanError(
+            f"a scan must be a Scan, a path, an array, or a trimesh or Open3D object; got {type(source).__name__}"
+        )
     try:
         return scan_from_array(np.asarray(source))
     except ValueError as error:
@@ -30,20 +32,33 @@ def scan_from_object(source: Any) -> Scan:
 def scan_from_trimesh(source: Any) -> Scan:
     """A mesh, a cloud, or a scene of them with its nodes' transforms applied."""
     placed = [source.graph[node] for node in source.graph.nodes_geometry] if hasattr(source, "graph") else []
-    shapes = [(matrix, source.geometry[name]) for matrix, name in placed] if hasattr(source, "graph") else [(np.eye(4), source)]
-    shapes = [(matrix, shape) for matrix, shape in shapes if np.shape(getattr(shape, "vertices", ()))[1:] == (3,) and len(shape.vertices)]
+    shapes = (
+        [(matrix, source.geometry[name]) for matrix, name in placed]
+        if hasattr(source, "graph")
+        else [(np.eye(4), source)]
+    )
+    shapes = [
+        (matrix, shape)
+        for matrix, shape in shapes
+        if np.shape(getattr(shape, "vertices", ()))[1:] == (3,) and len(shape.vertices)
+    ]
     if not shapes:
         raise ScanError("has no points")
     pixels: dict[int, np.ndarray] = {}
-    parts = [_part(shape, np.asarray(shape.vertices) @ matrix[:3, :3].T + matrix[:3, 3], pixels) for matrix, shape in shapes]
+    parts = [
+        _part(shape, np.asarray(shape.vertices) @ matrix[:3, :3].T + matrix[:3, 3], pixels) for matrix, shape in shapes
+    ]
     if len(parts) == 1:
         return parts[0]
     firsts = np.cumsum([0, *map(len, parts)])
     faces = [part.faces + first for part, first in zip(parts, firsts) if part.faces is not None]
     rgb = None
     if any(part.rgb is not None for part in parts):
-        rgb = np.concatenate([np.full((len(part), 3), 160, np.uint8) if part.rgb is None else part.rgb for part in parts])
-    xyz, texture = np.concatenate([part.xyz for part in parts]), _joined_texture([part for part in parts if part.faces is not None])
+        rgb = np.concatenate(
+            [np.full((len(part), 3), 160, np.uint8) if part.rgb is None else part.rgb for part in parts]
+        )
+    xyz = np.concatenate([part.xyz for part in parts])
+    texture = _joined_texture([part for part in parts if part.faces is not None])
     return Scan(xyz, rgb, np.concatenate(faces) if faces else None, texture=texture)
 
 
@@ -54,7 +69,9 @@ def _part(shape: Any, xyz: np.ndarray, pixels: dict[int, np.ndarray]) -> Scan:
     if image is not None and faces is not None and np.shape(visual.uv) == (len(xyz), 2):
         if id(image) not in pixels:
             pixels[id(image)] = texture_pixels(image)
-        texture = Texture((pixels[id(image)],), np.zeros(len(faces), np.int32), np.asarray(visual.uv, np.float32)[faces])
+        texture = Texture(
+            (pixels[id(image)],), np.zeros(len(faces), np.int32), np.asarray(visual.uv, np.float32)[faces]
+        )
         return Scan(xyz, texture.vertex_colours(faces, len(xyz)), faces, texture=texture)
     if material is None:
         colours = visual.vertex_colors if visual.kind else ()
@@ -81,5 +98,8 @@ def _joined_texture(meshes: list[Scan]) -> Texture | None:
 
 def _from_open3d(shape: Any) -> Scan:
     is_mesh = hasattr(shape, "triangles")
-    xyz, rgb = (np.array(values) for values in ((shape.vertices, shape.vertex_colors) if is_mesh else (shape.points, shape.colors)))
+    xyz, rgb = (
+        np.array(values)
+        for values in ((shape.vertices, shape.vertex_colors) if is_mesh else (shape.points, shape.colors))
+    )
     return Scan(xyz, rgb if len(rgb) else None, np.array(shape.triangles) if is_mesh else None)

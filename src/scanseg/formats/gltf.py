@@ -46,7 +46,11 @@ def read_gltf(path: Path) -> Scan:
 def write_glb(path: Path, xyz: np.ndarray, rgb: np.ndarray, faces: np.ndarray | None) -> None:
     """(N, 3) points in metres with z up, and their colours."""
     y_up, rgba = xyz[:, [0, 2, 1]] * [1, 1, -1], np.c_[rgb, np.full(len(rgb), 255, np.uint8)]
-    shape = trimesh.PointCloud(y_up, rgba) if faces is None else trimesh.Trimesh(y_up, faces, vertex_colors=rgba, process=False)
+    shape = (
+        trimesh.PointCloud(y_up, rgba)
+        if faces is None
+        else trimesh.Trimesh(y_up, faces, vertex_colors=rgba, process=False)
+    )
     path.write_bytes(trimesh.exchange.gltf.export_glb(trimesh.Scene(shape)))
 
 
@@ -57,14 +61,19 @@ def _check(path: Path) -> None:
         if path.suffix.lower() == ".glb":
             magic, _, length, text_length, _ = struct.unpack("<4s4I", file.read(20))
             if magic != b"glTF" or max(length, text_length) > size:
-                raise ValueError("it is shorter than its header says" if magic == b"glTF" else 'it does not begin with "glTF"')
+                raise ValueError(
+                    "it is shorter than its header says" if magic == b"glTF" else 'it does not begin with "glTF"'
+                )
         tree: dict[str, Any] = json.loads(file.read(text_length if file.tell() else -1))
     if packed := _COMPRESSIONS.intersection(tree.get("extensionsRequired", ())):
         raise ScanError(f"is compressed with {packed.pop()}; export it again without compression")
     accessors = tree.get("accessors", [])
     if any("bufferView" not in accessor and accessor["count"] > size for accessor in accessors):
         raise ScanError("declares data that it does not hold")
-    vertices = [sum(accessors[part["attributes"]["POSITION"]]["count"] for part in mesh["primitives"]) for mesh in tree.get("meshes", [])]
+    vertices = [
+        sum(accessors[part["attributes"]["POSITION"]]["count"] for part in mesh["primitives"])
+        for mesh in tree.get("meshes", [])
+    ]
     count = sum(vertices[node["mesh"]] for node in tree.get("nodes", []) if "mesh" in node)
     check_count(count)
     if count > max(5_000_000, min(size, MOST_GROWTH * sum(vertices)), sum(vertices)):

@@ -32,7 +32,9 @@ class LasRecords(Mapping[str, np.ndarray]):
         self._check_record_counts()
         with self.opened() as reader:
             self.header = reader.header
-        self._names = [name for name in self.header.point_format.dimension_names if name not in ("X", "Y", "Z", *_COLOUR)]
+        self._names = [
+            name for name in self.header.point_format.dimension_names if name not in ("X", "Y", "Z", *_COLOUR)
+        ]
 
     @contextmanager
     def opened(self) -> Iterator[Any]:
@@ -93,7 +95,15 @@ def read_las(path: Path) -> Scan:
         if start < count:
             raise ValueError(f"it promises {count:,} points and holds {start:,}")
     crs, units = _reference_system(header)
-    return Scan(xyz, rgb if rgb is not None and rgb.any() else None, fields=records, crs=crs, up=crs and "z", units=units, native=records)
+    return Scan(
+        xyz,
+        rgb if rgb is not None and rgb.any() else None,
+        fields=records,
+        crs=crs,
+        up=crs and "z",
+        units=units,
+        native=records,
+    )
 
 
 def write_las(path: Path, records: LasRecords, renamed: Mapping[str, str], added: Mapping[str, np.ndarray]) -> None:
@@ -104,14 +114,24 @@ def write_las(path: Path, records: LasRecords, renamed: Mapping[str, str], added
     extended = [record for record in header.evlrs or () if record.user_id != "copc"]
     header.evlrs, old = None, list(header.point_format.extra_dimensions)
     header.remove_extra_dims([extra.name for extra in old])
-    kept = [laspy.ExtraBytesParams(renamed.get(e.name, e.name)[-32:], e.dtype, e.description, e.offsets, e.scales, e.no_data) for e in old]
+    kept = [
+        laspy.ExtraBytesParams(
+            renamed.get(e.name, e.name)[-32:], e.dtype, e.description, e.offsets, e.scales, e.no_data
+        )
+        for e in old
+    ]
     header.add_extra_dims([*kept, *(laspy.ExtraBytesParams(name, values.dtype) for name, values in added.items())])
-    with records.opened() as reader, laspy.open(path, "w", header=header, do_compress=path.suffix.lower() == ".laz") as writer:
+    with (
+        records.opened() as reader,
+        laspy.open(path, "w", header=header, do_compress=path.suffix.lower() == ".laz") as writer,
+    ):
         start = 0
         for chunk in reader.chunk_iterator(CHUNK):
             points = laspy.ScaleAwarePointRecord.zeros(len(chunk), header=header)
             # The old dimensions come first and in their order, so their bytes are copied as they are.
-            points.array.view(np.uint8).reshape(len(chunk), -1)[:, : chunk.array.itemsize] = chunk.array.view(np.uint8).reshape(len(chunk), -1)
+            points.array.view(np.uint8).reshape(len(chunk), -1)[:, : chunk.array.itemsize] = chunk.array.view(
+                np.uint8
+            ).reshape(len(chunk), -1)
             for name, values in added.items():
                 points.array[name] = values[start : start + len(chunk)]
             writer.write_points(points)
@@ -146,12 +166,20 @@ def _reference_system(header: Any) -> tuple[str | None, str | None]:
     """The CRS, and its units if they are spelled out."""
     records = [*header.vlrs, *(header.evlrs or ())]
     keys = {key.id: key.value_offset for record in records for key in getattr(record, "geo_keys", ())}
-    text = next((record.string.strip("\0 ") for record in records if record.record_id == 2112 and hasattr(record, "string")), "")
-    in_degrees = re.search(r"GEOG(CS|CRS)\[", text) and "PROJ" not in text if text else keys.get(_MODEL_TYPE_KEY) == _GEOGRAPHIC
+    text = next(
+        (record.string.strip("\0 ") for record in records if record.record_id == 2112 and hasattr(record, "string")), ""
+    )
+    in_degrees = (
+        re.search(r"GEOG(CS|CRS)\[", text) and "PROJ" not in text if text else keys.get(_MODEL_TYPE_KEY) == _GEOGRAPHIC
+    )
     if in_degrees and np.abs([*header.mins[:2], *header.maxs[:2]]).max() <= 360:
         raise ScanError("has coordinates in degrees; project it to metres or feet first")
     if not text:
-        return f"EPSG:{keys[_PROJECTION_KEY]}" if 0 < keys.get(_PROJECTION_KEY, 0) < 32767 else None, _EPSG_UNITS.get(keys.get(_UNITS_KEY, 0))
+        return f"EPSG:{keys[_PROJECTION_KEY]}" if 0 < keys.get(_PROJECTION_KEY, 0) < 32767 else None, _EPSG_UNITS.get(
+            keys.get(_UNITS_KEY, 0)
+        )
     factors = re.findall(r'(?<!ANGLE)(?<!SCALE)UNIT\["[^"]*",\s*(\d[\d.]*)', re.split(r"VERT_?C", text)[0])
-    matching = [name for name, metres in METRES_PER_UNIT.items() if factors and abs(float(factors[-1]) / metres - 1) < 1e-6]
+    matching = [
+        name for name, metres in METRES_PER_UNIT.items() if factors and abs(float(factors[-1]) / metres - 1) < 1e-6
+    ]
     return text, matching[0] if matching else None

@@ -14,7 +14,7 @@ MODEL_SUFFIXES = (".ply", ".obj", ".stl", ".off", ".glb", ".gltf")
 
 
 def read_model(path: Path, up: str, units: str) -> tuple[np.ndarray, np.ndarray]:
-    """(F, 3, 3) triangles in metres with z up, and (F, 3 or 4) colours. `up="auto"` means y for glTF and z otherwise."""
+    """(F, 3, 3) triangles in metres with z up, and (F, 3 or 4) colours. `up="auto"` is y for glTF, else z."""
     if path.suffix.lower() in SCAN_SUFFIXES:
         mesh = read(path)
     else:

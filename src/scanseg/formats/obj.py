@@ -66,7 +66,9 @@ def _indices(words: str, keyword: str, text: str, counts: np.ndarray) -> np.ndar
 def _texture(path: Path, text: str, words: str, counts: np.ndarray, corners: np.ndarray) -> Texture | None:
     maps = {}
     for library in filter(None, (find_companion(path, name.strip()) for name in _statements("mtllib", text))):
-        for material in re.split(r"\n\s*newmtl[ \t]+", "\n" + library.read_text(encoding="utf-8-sig", errors="replace"))[1:]:
+        for material in re.split(
+            r"\n\s*newmtl[ \t]+", "\n" + library.read_text(encoding="utf-8-sig", errors="replace")
+        )[1:]:
             for line in _statements("map_Kd", material)[:1]:
                 maps[material.partition("\n")[0].strip()] = find_companion(path, _MAP_OPTIONS.sub("", line.strip()))
     files, uv_lines = list(dict.fromkeys(filter(None, maps.values()))), _statements("vt", text)

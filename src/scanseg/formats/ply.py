@@ -38,7 +38,9 @@ class _Element:
     lists: dict[str, Ragged] = field(default_factory=dict)
 
     def cut_off(self) -> ScanError:
-        return ScanError(f"is cut off or damaged: it does not hold the {self.count:,} {self.name} rows that its header promises")
+        return ScanError(
+            f"is cut off or damaged: it does not hold the {self.count:,} {self.name} rows that its header promises"
+        )
 
 
 def read_ply(path: Path) -> Scan:
@@ -67,7 +69,9 @@ def read_ply(path: Path) -> Scan:
     texture = _texture(scan, face, corners, [find_companion(path, name) for name in images])
     if texture is None or scan.faces is None:
         return scan
-    return replace(scan, texture=texture, rgb=texture.vertex_colours(scan.faces, len(scan)) if scan.rgb is None else scan.rgb)
+    return replace(
+        scan, texture=texture, rgb=texture.vertex_colours(scan.faces, len(scan)) if scan.rgb is None else scan.rgb
+    )
 
 
 def face_colours(scan: Scan) -> np.ndarray | None:
@@ -97,7 +101,9 @@ def _read_header(file: BinaryIO) -> tuple[bool, list[_Element], list[str]]:
                 case ["element", name, count] if count.isdecimal():
                     elements.append(_Element(name, int(count)))
                     check_count(int(count) // (2 if name == "face" else 1))
-                case ["property", "list", length, kind, name] if name not in elements[-1].types and _CODES[length][0] != "f":
+                case ["property", "list", length, kind, name] if (
+                    name not in elements[-1].types and _CODES[length][0] != "f"
+                ):
                     elements[-1].types[name] = np.dtype(f"{order}{_CODES[kind]}")
                     elements[-1].length_types[name] = np.dtype(f"{order}{_CODES[length]}")
                 case ["property", kind, *words] if words and " ".join(words) not in elements[-1].types:
@@ -111,7 +117,7 @@ def _read_header(file: BinaryIO) -> tuple[bool, list[_Element], list[str]]:
 
 def _read_binary_rows(file: BinaryIO, element: _Element, file_size: int) -> None:
     """Lists nearly always have one length throughout, so try the first row's for all before going row by row."""
-    start, layout = file.tell(), []
+    start, layout = file.tell(), list[tuple]()
     for place, (name, (kind, values)) in enumerate(zip(element.types, _binary_row(file, element))):
         layout += [(f"length{place}", element.length_types[name], ())] if name in element.length_types else []
         layout.append((str(place), kind, (len(values),) if name in element.length_types else ()))
@@ -119,7 +125,9 @@ def _read_binary_rows(file: BinaryIO, element: _Element, file_size: int) -> None
     if element.count * np.dtype(layout).itemsize <= file_size - start:
         rows = np.fromfile(file, layout, element.count)
         columns = {name: (rows[str(place)], place) for place, name in enumerate(element.types)}
-        lists = {name: (rows[f"length{i}"], values) for name, (values, i) in columns.items() if name in element.length_types}
+        lists = {
+            name: (rows[f"length{i}"], values) for name, (values, i) in columns.items() if name in element.length_types
+        }
         if all((lengths == values.shape[1]).all() for lengths, values in lists.values()):
             element.scalars = {name: values for name, (values, _) in columns.items() if name not in lists}
             element.lists = {name: (lengths, values.ravel()) for name, (lengths, values) in lists.items()}
@@ -134,10 +142,15 @@ def _binary_row(file: BinaryIO, element: _Element) -> list[tuple[np.dtype, tuple
     def unpack(kind: np.dtype, count: int) -> tuple:
         if not 0 <= count <= 1 << 16 or len(data := file.read(count * kind.itemsize)) < count * kind.itemsize:
             raise element.cut_off()
-        return struct.unpack(f"{'>' if kind.str[0] == '>' else '<'}{count}{kind.char.replace('l', 'q').replace('L', 'Q')}", data)
+        return struct.unpack(
+            f"{'>' if kind.str[0] == '>' else '<'}{count}{kind.char.replace('l', 'q').replace('L', 'Q')}", data
+        )
 
     lengths = element.length_types
-    return [(kind, unpack(kind, unpack(lengths[name], 1)[0] if name in lengths else 1)) for name, kind in element.types.items()]
+    return [
+        (kind, unpack(kind, unpack(lengths[name], 1)[0] if name in lengths else 1))
+        for name, kind in element.types.items()
+    ]
 
 
 def _read_text_rows(file: BinaryIO, element: _Element) -> None:
@@ -149,7 +162,9 @@ def _read_text_rows(file: BinaryIO, element: _Element) -> None:
             _store_rows(element, [_text_row(line.split(), element) for line in lines])
         else:
             table = np.loadtxt(io.BytesIO(b"".join(lines)), ndmin=2, usecols=range(len(element.types)), comments=None)
-            element.scalars = {name: _typed(column, kind) for (name, kind), column in zip(element.types.items(), table.T)}
+            element.scalars = {
+                name: _typed(column, kind) for (name, kind), column in zip(element.types.items(), table.T)
+            }
     except (ValueError, IndexError, OverflowError) as error:
         raise ScanError(f"is cut off or damaged in its {element.name} rows ({first_line(error)})") from error
 
@@ -186,7 +201,9 @@ def _texture(scan: Scan, face: _Element, corners: np.ndarray, images: list[Path 
     if not images or None in images or scan.faces is None:
         return None
     polygons = (face.lists.get("vertex_indices") or face.lists["vertex_index"])[0].astype(np.int64)
-    names = next((pair for pair in (("texture_u", "texture_v"), ("s", "t"), ("u", "v")) if set(pair) <= set(scan.fields)), None)
+    names = next(
+        (pair for pair in (("texture_u", "texture_v"), ("s", "t"), ("u", "v")) if set(pair) <= set(scan.fields)), None
+    )
     if "texcoord" in face.lists and (face.lists["texcoord"][0] == 2 * polygons).all():
         uv = face.lists["texcoord"][1].reshape(-1, 2)[corners]
     elif names:
@@ -207,7 +224,9 @@ def write_ply(path: Path, scan: Scan) -> None:
     vertices, properties = _table([*columns.items(), *scan.fields.items()], [])
     header, tables = ["ply", "format binary_little_endian 1.0", f"element vertex {len(scan)}", *properties], [vertices]
     if scan.faces is not None:
-        faces, properties = _table(list(scan.face_fields.items()), [(" count", "u1"), ("vertex_indices", "<i4", 3)], len(scan.faces))
+        faces, properties = _table(
+            list(scan.face_fields.items()), [(" count", "u1"), ("vertex_indices", "<i4", 3)], len(scan.faces)
+        )
         faces[" count"], faces["vertex_indices"] = 3, scan.faces
         header += [f"element face {len(faces)}", "property list uchar int vertex_indices", *properties]
         tables.append(faces)
@@ -217,7 +236,9 @@ def write_ply(path: Path, scan: Scan) -> None:
             file.write(table.data)
 
 
-def _table(columns: list[tuple[str, np.ndarray]], leading: list[tuple], count: int | None = None) -> tuple[np.ndarray, list[str]]:
+def _table(
+    columns: list[tuple[str, np.ndarray]], leading: list[tuple], count: int | None = None
+) -> tuple[np.ndarray, list[str]]:
     """Packed rows that begin with the unfilled `leading` entries, and the header's lines for the columns."""
     codes: dict[str, str] = {}
     for name, values in columns:
@@ -225,7 +246,9 @@ def _table(columns: list[tuple[str, np.ndarray]], leading: list[tuple], count: i
         while word in codes or not word:
             word += "_"
         codes[word] = values.dtype.str[1:] if values.dtype.str[1:] in _NAMES else "f8"
-    table = np.empty(len(columns[0][1]) if count is None else count, leading + [(word, f"<{code}") for word, code in codes.items()])
+    table = np.empty(
+        len(columns[0][1]) if count is None else count, leading + [(word, f"<{code}") for word, code in codes.items()]
+    )
     for word, (_, values) in zip(codes, columns):
         table[word] = values
     return table, [f"property {_NAMES.get(code, 'double')} {word}" for word, code in codes.items()]

@@ -31,10 +31,18 @@ class Predictions:
 
 
 def write_predictions(folder: Path, name: str, predictions: Predictions) -> None:
-    arrays = {"scores": predictions.scores, "masks": predictions.masks, "point_group": predictions.point_group.astype(np.int32)}
+    arrays = {
+        "scores": predictions.scores,
+        "masks": predictions.masks,
+        "point_group": predictions.point_group.astype(np.int32),
+    }
     header = json.dumps({"format": FORMAT_VERSION, "labels": list(predictions.labels)})
     with atomic(folder / f"{name}.predictions.safetensors") as draft:
-        draft.write_bytes(safetensors.numpy.save({key: np.ascontiguousarray(value) for key, value in arrays.items()}, {"scanseg": header}))
+        draft.write_bytes(
+            safetensors.numpy.save(
+                {key: np.ascontiguousarray(value) for key, value in arrays.items()}, {"scanseg": header}
+            )
+        )
 
 
 def read_predictions(folder: Path, name: str, point_count: int, class_ids: Mapping[str, int]) -> Predictions:
@@ -50,7 +58,9 @@ def read_predictions(folder: Path, name: str, point_count: int, class_ids: Mappi
         return found
 
 
-def add_to_submission(archive: zipfile.ZipFile, name: str, predictions: Predictions, class_ids: Mapping[str, int]) -> None:
+def add_to_submission(
+    archive: zipfile.ZipFile, name: str, predictions: Predictions, class_ids: Mapping[str, int]
+) -> None:
     lines, text = [], np.full((len(predictions.point_group), 2), ord("\n"), np.uint8)
     for index, (label, score, mask) in enumerate(zip(predictions.labels, predictions.scores, predictions.masks)):
         text[:, 0] = np.append(mask, False).astype(np.uint8)[predictions.point_group] + ord("0")
@@ -63,7 +73,9 @@ def _read_compact(path: Path) -> Predictions:
     with safetensors.safe_open(path, "np") as file:
         header = json.loads((file.metadata() or {})["scanseg"])
         if header["format"] > FORMAT_VERSION:
-            raise ScanError(f"has format {header['format']}, but this scanseg reads up to {FORMAT_VERSION}; upgrade scanseg")
+            raise ScanError(
+                f"has format {header['format']}, but this scanseg reads up to {FORMAT_VERSION}; upgrade scanseg"
+            )
         return Predictions(header["labels"], *(file.get_tensor(key) for key in ("scores", "masks", "point_group")))
 
 

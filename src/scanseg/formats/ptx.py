@@ -18,7 +18,8 @@ def read_ptx(path: Path) -> Scan:
         lines = (line for line in file if not line.isspace())
         try:
             while header := list(itertools.islice(lines, 10)):
-                count, pose = int(header[0]) * int(header[1]), np.array([line.split() for line in header[6:]], np.float64).reshape(4, 4)
+                count = int(header[0]) * int(header[1])
+                pose = np.array([line.split() for line in header[6:]], np.float64).reshape(4, 4)
                 check_count(count + sum(map(len, tables)))
                 rows = list(itertools.islice(lines, count))
                 if len(rows) < count:
@@ -37,6 +38,8 @@ def _posed(rows: list[str], pose: np.ndarray) -> np.ndarray:
     # Some scanners leave the colour out where there was no return.
     widths = [row.count(" ") for row in rows]
     width = len(rows[int(np.argmax(widths))].split())
-    table = np.loadtxt(rows if min(widths) == max(widths) else (f"{row.rstrip()} 0 0 0" for row in rows), ndmin=2, usecols=range(width))
+    table = np.loadtxt(
+        rows if min(widths) == max(widths) else (f"{row.rstrip()} 0 0 0" for row in rows), ndmin=2, usecols=range(width)
+    )
     table[:, :3] = np.where(table[:, :3].any(1, keepdims=True), table[:, :3] @ pose[:3, :3] + pose[3, :3], np.nan)
     return table

@@ -27,7 +27,9 @@ def read_text(path: Path) -> Scan:
     first, separator = _first_row(head)
     cells, titles = _split(head[first], separator), [line for line in head[:first] if line.strip(" \t\n,;")]
     header = _header(titles, separator, len(cells))
-    numeric = [place for place, cell in enumerate(cells) if _NUMBER.fullmatch(cell) or (not cell and header and header[place])]
+    numeric = [
+        place for place, cell in enumerate(cells) if _NUMBER.fullmatch(cell) or (not cell and header and header[place])
+    ]
     counted = bool(titles) and titles[-1].strip().isdecimal() and header is None  # as PTS begins
     check_count(int(titles[-1]) if counted else 0)
     table, further_counts = _table(path, first, separator, numeric, counted)
@@ -38,10 +40,16 @@ def read_text(path: Path) -> Scan:
             raise ScanError("seems to use commas both as decimal marks and between values; save it with decimal points")
         return scan_from_columns(dict(zip(column_names(table), table.T)))
 
-    columns, units = {}, set()
+    columns, units = {}, set[str | None]()
     for place, values in zip(numeric, table.T):
         name = header[place]
-        if (axis := re.fullmatch(r"(?:(?:pos(?:ition)?|points?|coord\w*?)[\s_.:]*)?([xyz])[\s_]*(?:[(\[]?(mm|cm|m|ft)[)\]]?)?", name, re.I)) and axis[1].lower() not in columns:
+        if (
+            axis := re.fullmatch(
+                r"(?:(?:pos(?:ition)?|points?|coord\w*?)[\s_.:]*)?([xyz])[\s_]*(?:[(\[]?(mm|cm|m|ft)[)\]]?)?",
+                name,
+                re.I,
+            )
+        ) and axis[1].lower() not in columns:
             name, units = axis[1].lower(), units | {axis[2] and axis[2].lower()}
         columns[name if name and name not in columns else f"column_{place + 1}"] = values
     if len(units - {None}) > 1:
@@ -50,7 +58,11 @@ def read_text(path: Path) -> Scan:
 
 
 def _split(line: str, separator: str | None) -> list[str]:
-    words = re.findall(r'"[^"]*"|\S+', line) if separator is None else next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    words = (
+        re.findall(r'"[^"]*"|\S+', line)
+        if separator is None
+        else next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    )
     return [word.strip().strip('"') for word in words]
 
 
@@ -62,7 +74,10 @@ def _first_row(head: list[str]) -> tuple[int, str | None]:
             numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
             commas_between = separator is None and re.search(r",\s", line)
             if numbers >= max(3, len(cells) / 2) and not commas_between and not line.lstrip().startswith(("#", "//")):
-                return index, "\t" if separator is None and "\t" in line.strip() and " " not in line.strip() else separator
+                return (
+                    index,
+                    "\t" if separator is None and "\t" in line.strip() and " " not in line.strip() else separator,
+                )
     raise ScanError(f"has no row of at least three numbers in its first {MOST_TITLE_LINES} lines")
 
 
@@ -70,7 +85,9 @@ def _header(titles: list[str], separator: str | None, width: int) -> list[str] |
     for line in reversed(titles):
         for mark in dict.fromkeys([separator, "\t", ",", ";", None]):
             names = _split(re.sub(r"^\s*(?:#|//)+\s*", "", line), mark)
-            axes = sum(bool(re.search(r"(?<![a-z])[xyz](?![a-z])|east|north|elevation|height", name, re.I)) for name in names)
+            axes = sum(
+                bool(re.search(r"(?<![a-z])[xyz](?![a-z])|east|north|elevation|height", name, re.I)) for name in names
+            )
             if axes >= 3 and len(list(filter(None, names))) <= width + 8:
                 return (names + [""] * width)[:width]
     return None
@@ -80,7 +97,16 @@ def _table(path: Path, first: int, separator: str | None, columns: list[int], co
     """The numbers, and the sum of the counts that begin any further blocks."""
 
     def parse(source: Path | Iterable[str], skipped: int = 0) -> np.ndarray:
-        return np.loadtxt(source, delimiter=separator, skiprows=skipped, usecols=columns, ndmin=2, quotechar='"', encoding="utf-8-sig", comments=None)
+        return np.loadtxt(
+            source,
+            delimiter=separator,
+            skiprows=skipped,
+            usecols=columns,
+            ndmin=2,
+            quotechar='"',
+            encoding="utf-8-sig",
+            comments=None,
+        )
 
     try:
         return parse(path, first), 0
@@ -93,7 +119,9 @@ def _table(path: Path, first: int, separator: str | None, columns: list[int], co
     text = re.sub(r'"\s*(-?\d+),(\d+)\s*"', r"\1.\2", text) if separator == "," else text.replace(",", ".")
     if separator:
         mark = re.escape(separator)
-        text = re.sub(rf'(?:^(?=[^\n])|(?<={mark})) *(?:""|NA|N/A|null)? *(?={mark}|$)', "nan", text, flags=re.MULTILINE)
+        text = re.sub(
+            rf'(?:^(?=[^\n])|(?<={mark})) *(?:""|NA|N/A|null)? *(?={mark}|$)', "nan", text, flags=re.MULTILINE
+        )
     try:
         return parse(io.StringIO(text)), counts
     except ValueError:
@@ -101,10 +129,14 @@ def _table(path: Path, first: int, separator: str | None, columns: list[int], co
             cells = _split(line, separator)
             if cells and (len(cells) <= columns[-1] or not all(_NUMBER.fullmatch(cells[place]) for place in columns)):
                 shown = lines.split("\n")[number - first - 1].strip()[:60]
-                raise ScanError(f"line {number} is cut off, or is not {len(columns)} numbers like the rest: {shown!r}") from None
+                raise ScanError(
+                    f"line {number} is cut off, or is not {len(columns)} numbers like the rest: {shown!r}"
+                ) from None
         raise ScanError("holds rows that are not numbers") from None
 
 
 def _may_be_split_decimals(table: np.ndarray) -> bool:
     whole, fractions = table[:, 0:6:2], table[:, 1:6:2]
-    return bool((table[:, :6] % 1 == 0).all() and fractions.min() >= 0 and fractions.std(0).min() > 10 * whole.std(0).max() > 0)
+    return bool(
+        (table[:, :6] % 1 == 0).all() and fractions.min() >= 0 and fractions.std(0).min() > 10 * whole.std(0).max() > 0
+    )

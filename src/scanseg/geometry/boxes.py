@@ -15,7 +15,9 @@ def fit_box(xyz: np.ndarray, frame: Frame) -> Box:
     for step in np.radians([3, 0.2]):
         angles = heading + step * np.arange(-15, 15)
         cos, sin = np.cos(angles, dtype=np.float32)[:, None], np.sin(angles, dtype=np.float32)[:, None]
-        heading = angles[(np.ptp(cos * plan[0] + sin * plan[1], axis=1) * np.ptp(cos * plan[1] - sin * plan[0], axis=1)).argmin()]
+        heading = angles[
+            (np.ptp(cos * plan[0] + sin * plan[1], axis=1) * np.ptp(cos * plan[1] - sin * plan[0], axis=1)).argmin()
+        ]
     axes = turn_about_z(heading)
     if np.less(*np.ptp(axes.T[:2, :2] @ local[:2], axis=1)):
         axes = turn_about_z(heading + np.pi / 2)

@@ -39,7 +39,9 @@ class Frame:
     def to_canonical(self, xyz: np.ndarray, reach: float = 1e30) -> np.ndarray:
         """(N, 3) float32, NaN beyond `reach` metres on any axis. The work is in float64, for survey coordinates."""
         canonical, matrix = np.empty(xyz.shape, np.float32), self.rotation * self.metres_per_unit
-        in_parallel(_transform, len(xyz), np.ascontiguousarray(xyz), self.origin, matrix, reach, canonical, grain=1 << 17)
+        in_parallel(
+            _transform, len(xyz), np.ascontiguousarray(xyz), self.origin, matrix, reach, canonical, grain=1 << 17
+        )
         return canonical
 
     def brief(self) -> str:
@@ -53,7 +55,9 @@ class Frame:
 
 
 @kernel
-def _transform(start: int, stop: int, xyz: np.ndarray, origin: np.ndarray, matrix: np.ndarray, reach: float, out: np.ndarray) -> None:
+def _transform(
+    start: int, stop: int, xyz: np.ndarray, origin: np.ndarray, matrix: np.ndarray, reach: float, out: np.ndarray
+) -> None:
     for point in range(start, stop):
         x, y, z, near = xyz[point, 0] - origin[0], xyz[point, 1] - origin[1], xyz[point, 2] - origin[2], True
         for axis in range(3):

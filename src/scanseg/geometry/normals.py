@@ -41,7 +41,8 @@ def _point_normals(start: int, stop: int, xyz: np.ndarray, neighbours: np.ndarra
         yy, yz, zz = yy - y * y * share, yz - y * z * share, zz - z * z * share
         # The adjugate's largest eigenvector is the covariance's smallest; squaring it four times isolates that one.
         xx, xy, xz, yy, yz, zz = (
-            yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy, xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
+            yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy,
+            xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy,
         )  # fmt: skip
         if xx + yy + zz < 1e-14:
             continue

@@ -6,7 +6,16 @@ import numpy as np
 
 from scanseg.errors import ScanError
 from scanseg.geometry.cells import cell_groups, group_means
-from scanseg.geometry.frame import METRES_PER_UNIT, Frame, Up, parse_units, parse_up, turn_about_z, upright, wall_heading
+from scanseg.geometry.frame import (
+    METRES_PER_UNIT,
+    Frame,
+    Up,
+    parse_units,
+    parse_up,
+    turn_about_z,
+    upright,
+    wall_heading,
+)
 from scanseg.geometry.neighbours import nearest_neighbours
 from scanseg.geometry.normals import face_area_vectors, point_normals
 from scanseg.geometry.sampling import sample_faces, spread_rows, without_outliers
@@ -105,7 +114,9 @@ def _plausible_ups(sketch: _Sketch) -> list[np.ndarray]:
     for name in "xyz":
         direction = _levelled(sketch, parse_up(name), 40)
         for sign, evidence in zip(("", "-"), _upright_cues(sketch, direction) @ CUE_WEIGHTS):
-            odds[sign + name] = evidence + AXIS_HABIT[sign + name] - TILT_COST * np.arccos(np.abs(direction).max().clip(0, 1))
+            odds[sign + name] = (
+                evidence + AXIS_HABIT[sign + name] - TILT_COST * np.arccos(np.abs(direction).max().clip(0, 1))
+            )
             directions[sign + name] = -direction + 0.0 if sign else direction
     if camera_up := _camera_up(sketch):  # one view sees a wall as squarely as a scan sees a floor
         odds[camera_up] = max(odds.values()) + 1

@@ -114,7 +114,11 @@ def _merge(
                 a, b = _root(parent, edges[edge, 0]), _root(parent, edges[edge, 1])
                 if a == b:
                     continue
-                if min(size[a], size[b]) < min_sizes[scale] if absorbing_small else weights[edge] <= min(limit[a], limit[b]):
+                if (
+                    min(size[a], size[b]) < min_sizes[scale]
+                    if absorbing_small
+                    else weights[edge] <= min(limit[a], limit[b])
+                ):
                     a, b = (a, b) if size[a] >= size[b] else (b, a)
                     parent[b] = a
                     size[a] += size[b]

@@ -27,14 +27,19 @@ class Tile:
 
 
 class Tiling:
-    """Of (N, 3) points in metres with z up. Points that are not finite, and specks far from the rest, are in no tile."""
+    """Of (N, 3) points in metres with z up. Points that are not finite, and far specks, are in no tile."""
 
     def __init__(self, xyz: np.ndarray) -> None:
         self._point_cell, first = cell_groups(xyz, CELL)
         self._centres = (np.floor(xyz[first] / CELL) + 0.5) * CELL
         self._order: np.ndarray | None = None
         islands = self._islands(np.arange(len(first)))
-        self.tiles = [Tile(storey, tile.core) for cells in islands for tile in self._in_plan(cells) for storey in self._storeys(tile.cells)]
+        self.tiles = [
+            Tile(storey, tile.core)
+            for cells in islands
+            for tile in self._in_plan(cells)
+            for storey in self._storeys(tile.cells)
+        ]
 
     def rows(self, tile: Tile) -> np.ndarray | slice:
         """The tile's points, rising."""

@@ -18,7 +18,9 @@ def average_precision(scans: Sequence[Overlaps], class_count: int) -> tuple[np.n
     for scan in scans:
         counted += np.bincount(scan.true_classes[scan.true_sizes >= FEWEST_POINTS], minlength=class_count)
     for column, threshold in enumerate(THRESHOLDS):
-        classes, scores, correct = (np.concatenate(part) for part in zip(*(_records(scan, threshold) for scan in scans)))
+        classes, scores, correct = (
+            np.concatenate(part) for part in zip(*(_records(scan, threshold) for scan in scans))
+        )
         for label in np.flatnonzero(counted):
             mine = classes == label
             ap[label, column], recall[label, column] = _area(scores[mine], correct[mine], counted[label])

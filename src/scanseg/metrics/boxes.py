@@ -22,8 +22,17 @@ class BoxMatches:
     true_classes: np.ndarray  # (G,)
 
     @classmethod
-    def of(cls, classes: np.ndarray, scores: np.ndarray, masks: np.ndarray, point_group: np.ndarray, labels: Labels, xyz: np.ndarray) -> "BoxMatches":
-        groups, true = group_bounds(xyz, point_group, masks.shape[1]), group_bounds(xyz, labels.point_object, len(labels.object_class))
+    def of(
+        cls,
+        classes: np.ndarray,
+        scores: np.ndarray,
+        masks: np.ndarray,
+        point_group: np.ndarray,
+        labels: Labels,
+        xyz: np.ndarray,
+    ) -> "BoxMatches":
+        groups = group_bounds(xyz, point_group, masks.shape[1])
+        true = group_bounds(xyz, labels.point_object, len(labels.object_class))
         found = np.array([groups[mask].min(0, initial=np.inf) for mask in masks]).reshape(-1, 6)
         shared = _volume(np.maximum(found[:, None], true))
         iou = shared / (_volume(found)[:, None] + _volume(true) - shared).clip(1e-12)
@@ -33,7 +42,9 @@ class BoxMatches:
 
 def box_average_precision(scans: Sequence[BoxMatches], class_count: int) -> np.ndarray:
     """(C, 2) area under the precision envelope at BOX_THRESHOLDS. A class without true objects is NaN."""
-    classes, scores, iou = (np.concatenate([getattr(scan, name) for scan in scans]) for name in ("classes", "scores", "iou"))
+    classes, scores, iou = (
+        np.concatenate([getattr(scan, name) for scan in scans]) for name in ("classes", "scores", "iou")
+    )
     target = np.concatenate([scan.nearest + (index << 32) for index, scan in enumerate(scans)])
     true_counts = np.bincount(np.concatenate([scan.true_classes for scan in scans]), minlength=class_count)
     order, ap = np.argsort(-scores, kind="stable"), np.full((class_count, len(BOX_THRESHOLDS)), np.nan)

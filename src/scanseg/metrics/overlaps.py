@@ -21,10 +21,14 @@ class Overlaps:
     shared: np.ndarray  # (K, G) points
 
     @classmethod
-    def of(cls, classes: np.ndarray, scores: np.ndarray, masks: np.ndarray, point_group: np.ndarray, labels: Labels) -> "Overlaps":
+    def of(
+        cls, classes: np.ndarray, scores: np.ndarray, masks: np.ndarray, point_group: np.ndarray, labels: Labels
+    ) -> "Overlaps":
         """From (K, M) masks over groups of points, and the (N,) group of each point, or -1."""
         shape = (masks.shape[1] + 1, len(labels.object_class) + 1)  # the first row and column are for "none"
-        counts = sparse.coo_array((np.ones(len(point_group)), (point_group + 1, labels.point_object + 1)), shape).tocsr()
+        counts = sparse.coo_array(
+            (np.ones(len(point_group)), (point_group + 1, labels.point_object + 1)), shape
+        ).tocsr()
         shared = masks.astype(np.float64) @ counts[1:]
         return cls(classes, scores, shared.sum(1), labels.object_class, counts.sum(0)[1:], shared[:, 1:])
 

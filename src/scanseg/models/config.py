@@ -9,8 +9,8 @@ from scanseg.models.maft import MaftConfig
 from scanseg.models.msta3d import Msta3dConfig
 from scanseg.models.pretraining import PretrainingConfig
 from scanseg.models.res16unet import Res16UNetConfig
-from scanseg.models.spformer import SpformerConfig
 from scanseg.models.seeded import SeededConfig
+from scanseg.models.spformer import SpformerConfig
 from scanseg.models.unet import UNetConfig
 from scanseg.settings import Settings
 
@@ -50,6 +50,8 @@ class ModelConfig(Settings):
     def _parts_fit(self) -> Self:
         if self.attends_to_voxel_levels and not isinstance(self.backbone, Res16UNetConfig):
             raise ValueError('decoder.voxel_levels needs backbone.kind = "res16unet"')
-        if len(set(self.classes)) < len(self.classes) or not all(name.strip() and name.isprintable() for name in self.classes):
+        if len(set(self.classes)) < len(self.classes) or not all(
+            name.strip() and name.isprintable() for name in self.classes
+        ):
             raise ValueError("class names must be printable, and all different")
         return self

@@ -19,7 +19,7 @@ def disjoint_objects(ranked: Ranked, scene: Scene) -> tuple[np.ndarray, list[int
     """
     sizes = np.bincount(scene.superpoints[0])
     bounds = group_bounds(scene.xyz, scene.superpoints[0], len(sizes))
-    owner, rows, masks = np.full(len(sizes), -1), [], ranked.masks
+    owner, rows, masks = np.full(len(sizes), -1), list[int](), ranked.masks
     for row in np.sort(np.unique(ranked.queries, return_index=True)[1]):  # each query under its best class
         free = np.flatnonzero(masks[row] & (owner < 0))
         if sizes[free].sum() > LEAST_KEPT * sizes[masks[row]].sum():

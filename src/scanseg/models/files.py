@@ -49,10 +49,13 @@ def network_with(config: ModelConfig, tensors: Mapping[str, Tensor]) -> Network:
         network = Network(config)
     wanted = network.state_dict()
     if odd := sorted(wanted.keys() ^ tensors.keys()):
-        raise ScanError(f"does not fit its network: {odd[0]} is {'missing' if odd[0] in wanted else 'unexpected'} ({len(odd)} in all)")
+        fault = "missing" if odd[0] in wanted else "unexpected"
+        raise ScanError(f"does not fit its network: {odd[0]} is {fault} ({len(odd)} in all)")
     for name, tensor in wanted.items():
         if tensors[name].shape != tensor.shape:
-            raise ScanError(f"does not fit its network: {name} is {tuple(tensors[name].shape)}, not {tuple(tensor.shape)}")
+            raise ScanError(
+                f"does not fit its network: {name} is {tuple(tensors[name].shape)}, not {tuple(tensor.shape)}"
+            )
     check_finite(tensors)
     network.load_state_dict({name: tensors[name].to(wanted[name].dtype).contiguous() for name in wanted}, assign=True)
     return network.eval()

@@ -30,7 +30,9 @@ def model_path(name: str | os.PathLike[str]) -> Path:
     if path.is_dir():  # a training run
         path = next((path / file for file in ("best.safetensors", "last.safetensors") if (path / file).exists()), path)
     if not path.is_file():
-        raise ScanError(f"{name}: is not a model file, a training run, or one of {', '.join([BUNDLED_NAME, *PUBLISHED])}")
+        raise ScanError(
+            f"{name}: is not a model file, a training run, or one of {', '.join([BUNDLED_NAME, *PUBLISHED])}"
+        )
     return path
 
 

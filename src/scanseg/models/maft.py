@@ -1,4 +1,4 @@
-"""MAFT (Lai et al., 2023): queries with a position, which steers attention and is refined towards an object's centre."""
+"""MAFT (Lai et al., 2023): queries with a position, which steers attention and moves towards an object's centre."""
 
 import math
 from collections.abc import Sequence
@@ -61,7 +61,9 @@ class MaftLayer(nn.Module):
         self.among = linears("query", "query_position", "key", "key_position", "value", "out")
         positional = ["query_encoding", "key_encoding", *["query_position"] * is_first] if self.encoded else []
         self.cross = linears("query", "key", "value", "out", *positional)
-        self.tables = RelativeTables(config, config.table_reach, config.bin_size) if config.encoding == "relative" else None
+        self.tables = (
+            RelativeTables(config, config.table_reach, config.bin_size) if config.encoding == "relative" else None
+        )
         self.among_norm, self.cross_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.feed_forward = FeedForward(width, config.hidden_width)
         for parameter in self.parameters():
@@ -70,16 +72,20 @@ class MaftLayer(nn.Module):
         for out in (self.among["out"], self.cross["out"]):
             nn.init.zeros_(out.get_parameter("bias"))
 
-    def forward(self, x: Tensor, xyz: Tensor, encoding: Tensor, position: Tensor, keys: _Keys, allowed: Tensor) -> Tensor:
+    def forward(
+        self, x: Tensor, xyz: Tensor, encoding: Tensor, position: Tensor, keys: _Keys, allowed: Tensor
+    ) -> Tensor:
         among, cross = self.among, self.cross
         q, k = among["query"](x) + among["query_position"](position), among["key"](x) + among["key_position"](position)
-        attended = functional.scaled_dot_product_attention(*self._heads(q, k, among["value"](x)))
-        x = self.among_norm(x + among["out"](join_heads(attended)))
+        q, k, v = self._heads(q, k, among["value"](x))
+        x = self.among_norm(x + among["out"](join_heads(functional.scaled_dot_product_attention(q, k, v))))
 
         q, k, v = self._heads(cross["query"](x), cross["key"](keys.content), cross["value"](keys.content))
         full_q, full_k, scale = q, k, (2 * q.shape[3]) ** -0.5
         if self.encoded:
-            q_encoding, k_encoding = self._heads(cross["query_encoding"](encoding), cross["key_encoding"](keys.encoding))
+            q_encoding, k_encoding = self._heads(
+                cross["query_encoding"](encoding), cross["key_encoding"](keys.encoding)
+            )
             if "query_position" in cross:
                 q, k = q + split_heads(cross["query_position"](position), self.heads), k + k_encoding
             full_q, full_k = torch.cat([q, q_encoding], 3), torch.cat([k, k_encoding], 3)
@@ -114,9 +120,12 @@ class MaftDecoder(nn.Module):
         self.layers = nn.ModuleList(MaftLayer(config, index == 0) for index in range(config.layers))
         self.out_norm, self.centre = nn.LayerNorm(width), mlp(width, width, 3)
         self.refinement = mlp(width, width, width, 3) if config.refines else None
-        for linear in self.position_embedding[::2]:
-            nn.init.xavier_uniform_(linear.weight)
-        for parameter in (*self.centre[-1].parameters(), *(self.refinement[-1].parameters() if self.refinement else ())):
+        for name in ("0.weight", "2.weight"):
+            nn.init.xavier_uniform_(self.position_embedding.get_parameter(name))
+        for parameter in (
+            *self.centre[-1].parameters(),
+            *(self.refinement[-1].parameters() if self.refinement else ()),
+        ):
             nn.init.zeros_(parameter)
 
     def forward(self, scales: Sequence[Superpoints]) -> Decoded:
@@ -124,15 +133,31 @@ class MaftDecoder(nn.Module):
         low = fine.xyz.masked_fill(fine.padding[..., None], torch.inf).amin(1, keepdim=True)
         span = (fine.xyz.masked_fill(fine.padding[..., None], -torch.inf).amax(1, keepdim=True) - low).clamp(min=1e-6)
         mask_features = self.mask_features(fine.features)
-        levels = [self._level_keys(scales, level, low, span) for level in range(config.layers)] if config.voxel_levels else []
-        shared = levels or [_Keys(self.keys(fine.features), self.key_encoding((fine.xyz - low) / span), fine.xyz, fine.padding, mask_features)]
+        levels = (
+            [self._level_keys(scales, level, low, span) for level in range(config.layers)]
+            if config.voxel_levels
+            else []
+        )
+        shared = levels or [
+            _Keys(
+                self.keys(fine.features),
+                self.key_encoding((fine.xyz - low) / span),
+                fine.xyz,
+                fine.padding,
+                mask_features,
+            )
+        ]
 
         if self.positions is None:
             chosen = farthest_points(fine.xyz, torch.where(fine.padding, -1.0, 1.0), config.queries)
             xyz = fine.xyz.take_along_dim(chosen[..., None], 1)
         else:
             xyz = self.positions.sigmoid() * span + low
-        x = xyz.new_zeros(*xyz.shape[:2], config.width) if self.queries is None else self.queries.expand(len(xyz), -1, -1)
+        x = (
+            xyz.new_zeros(*xyz.shape[:2], config.width)
+            if self.queries is None
+            else self.queries.expand(len(xyz), -1, -1)
+        )
         anchor, mask_query, predictions = xyz, None, []
         for step, layer in enumerate([*self.layers] * config.rounds):
             keys, encoding = shared[step % len(shared)], self.query_encoding((xyz - low) / span)
@@ -141,12 +166,18 @@ class MaftDecoder(nn.Module):
                 masks = mask_query @ keys.mask_features.mT if levels else predictions[-1].mask_logits
                 allowed = allowed_by_mask(masks, keys.padding, math.log(threshold / (1 - threshold)))
             position = self.position_embedding(encoding)
-            x = layer(x, xyz, encoding * self.conditioning(x) if self.conditioning else encoding, position, keys, allowed)
+            x = layer(
+                x, xyz, encoding * self.conditioning(x) if self.conditioning else encoding, position, keys, allowed
+            )
 
             embedding = self.out_norm(x)
             mask_query = self.mask_query(embedding)
             class_logits, scores = (widened(self.classes(embedding)), None) if levels else self.heads(embedding)
-            predictions.append(Prediction(class_logits, widened(mask_query @ mask_features.mT), scores, anchor + self.centre(embedding)))
+            predictions.append(
+                Prediction(
+                    class_logits, widened(mask_query @ mask_features.mT), scores, anchor + self.centre(embedding)
+                )
+            )
             if self.refinement:
                 # The next centre is built on the undetached position, which is all that trains the refinement.
                 anchor = xyz + self.refinement(embedding)
@@ -164,4 +195,10 @@ class MaftDecoder(nn.Module):
             values = [value.take_along_dim(chosen, 1) for value in values]
         own, pooled, xyz, padding = values
         # The mask map is linear, so mapping pooled features gives the pooled mask.
-        return _Keys(self.level_keys[level - 1](own), self.key_encoding((xyz - low) / span), xyz, padding[..., 0], self.mask_features(pooled))
+        return _Keys(
+            self.level_keys[level - 1](own),
+            self.key_encoding((xyz - low) / span),
+            xyz,
+            padding[..., 0],
+            self.mask_features(pooled),
+        )

@@ -38,7 +38,9 @@ class Msta3dDecoder(nn.Module):
         self.config = config
         self.queries = nn.Parameter(nn.init.xavier_normal_(torch.empty(config.queries, width)))
         self.keys, self.mask_features = key_projection(in_width, width), mlp(in_width, mask_width, mask_width)
-        self.layers = nn.ModuleList(TwinLayer(config, config.talking_heads, config.cross_norm) for _ in range(config.layers))
+        self.layers = nn.ModuleList(
+            TwinLayer(config, config.talking_heads, config.cross_norm) for _ in range(config.layers)
+        )
         self.out_norm, self.heads = nn.LayerNorm(width), Heads(width, class_count)
         self.box = mlp(width, width, BOX_WIDTH) if config.box else None
         self.box_score = mlp(width, width, 1) if config.box_score else None
@@ -69,7 +71,7 @@ class Msta3dDecoder(nn.Module):
         class_logits, scores = self.heads(embedding)
         boxes = None if self.box is None else widened(self.box(embedding))
         box_scores = None if self.box_score is None else widened(self.box_score(embedding))[..., 0]
-        if self.config.box_regulariser:
+        if self.config.box_regulariser and boxes is not None:
             # Eq. 4 is linear in [mask features, box - box features], so its layer moves to the query's side and
             # the (Q, M, width) tensor is never built. The query's own box then adds one number to all its logits.
             pulled = embedding @ self.regulariser.weight

@@ -59,7 +59,9 @@ class Network(nn.Module):
         if not self.config.attends_to_voxel_levels:
             return [pooled(groups) for groups in batch.superpoints]
         voxels = [_voxel_groups(grid, rows, batch.site_scene) for grid, rows in zip(grids[1:], site_rows[1:])]
-        own = [nn.utils.rnn.pad_sequence(level.split(grid.scene_sizes), True) for level, grid in zip(levels[1:], grids[1:])]
+        own = [
+            nn.utils.rnn.pad_sequence(level.split(grid.scene_sizes), True) for level, grid in zip(levels[1:], grids[1:])
+        ]
         return [pooled(batch.superpoints[0]), *map(pooled, voxels, own)]
 
 

@@ -46,7 +46,9 @@ class RelativeTables(nn.Module):
         self.reach, self.bin_size, shape = reach, bin_size, (config.heads, config.width // config.heads, 6 * reach)
         self.query, self.key, self.value = (nn.Parameter(torch.zeros(shape)) for _ in range(3))
 
-    def forward(self, logits: Tensor, q: Tensor, k: Tensor, v: Tensor, query_xyz: Tensor, key_xyz: Tensor, allowed: Tensor) -> Tensor:
+    def forward(
+        self, logits: Tensor, q: Tensor, k: Tensor, v: Tensor, query_xyz: Tensor, key_xyz: Tensor, allowed: Tensor
+    ) -> Tensor:
         """Attend, adding the tables' terms to the (B, heads, Q, M) logits in place."""
         offsets = query_xyz.detach().mT[..., None] - key_xyz.mT[:, :, None]
         bins = (offsets / self.bin_size).floor_().clamp_(-self.reach, self.reach - 1).nan_to_num_().long()
@@ -56,7 +58,9 @@ class RelativeTables(nn.Module):
         for axis_bins in by_axis:
             logits += query_terms.gather(3, axis_bins)
             logits += key_terms.gather(2, axis_bins)
-        attention = logits.masked_fill_(~allowed, -torch.inf).softmax(3, torch.promote_types(logits.dtype, torch.float32))
+        attention = logits.masked_fill_(~allowed, -torch.inf).softmax(
+            3, torch.promote_types(logits.dtype, torch.float32)
+        )
         binned = attention.new_zeros(query_terms.shape)
         for axis_bins in by_axis:
             binned.scatter_add_(3, axis_bins, attention)

@@ -1,4 +1,4 @@
-"""SSTNet's two heads, for pretraining a backbone: a class, and an offset to the object's centre. They find no objects."""
+"""SSTNet's two heads, for pretraining a backbone: a class, and an offset to the object's centre."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -19,7 +19,9 @@ class PretrainingConfig(Settings):
 class _Head(nn.Module):
     def __init__(self, width: int, out_width: int) -> None:
         super().__init__()
-        self.hidden, self.norm, self.out = nn.Linear(width, width), nn.BatchNorm1d(width, 1e-4), nn.Linear(width, out_width)
+        self.hidden = nn.Linear(width, width)
+        self.norm = nn.BatchNorm1d(width, 1e-4)
+        self.out = nn.Linear(width, out_width)
 
     def forward(self, superpoints: Superpoints) -> Tensor:
         present = ~superpoints.padding

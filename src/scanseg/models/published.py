@@ -109,14 +109,22 @@ def read_published_tensors(path: Path) -> dict[str, Tensor]:
     stored = read_pickle(path)
     for container in ("model", "state_dict"):
         stored = stored.get(container, stored) if isinstance(stored, Mapping) else {}
-    state = {str(key).removeprefix("module."): value for key, value in stored.items()} if isinstance(stored, Mapping) else {}
+    state = (
+        {str(key).removeprefix("module."): value for key, value in stored.items()}
+        if isinstance(stored, Mapping)
+        else {}
+    )
     stem = state.get("input_conv.0.weight")
     if stem is None or not all(isinstance(value, Tensor) for value in state.values()) or stem.ndim != 5:
         raise ScanError("is not a checkpoint of SPFormer, MAFT, MSTA3D or SSTNet")
     if not any(key.startswith("decoder.") for key in state):
         state = {key: value for key, value in state.items() if key.startswith(_BACKBONE)}
     layout = _layout_of(stem)
-    return {name: _kernel(value, layout) if value.ndim == 5 else value for key, value in state.items() if (name := our_name(key))}
+    return {
+        name: _kernel(value, layout) if value.ndim == 5 else value
+        for key, value in state.items()
+        if (name := our_name(key))
+    }
 
 
 def _layout_of(stem: Tensor) -> str:
@@ -140,7 +148,11 @@ def _config_of(tensors: Mapping[str, Tensor]) -> dict[str, Any]:
     levels = count(r"backbone\.levels\.(inner\.)*head\.0\.first\.weight")
     widths = [tensors[f"backbone.levels.{'inner.' * level}head.0.first.weight"].shape[2] for level in range(levels)]
     hidden_width, width = tensors["decoder.layers.0.feed_forward.expand.weight"].shape
-    decoder: dict[str, Any] = {"layers": count(r"decoder\.layers\.\d+\.among_norm\.weight"), "width": width, "hidden_width": hidden_width}
+    decoder: dict[str, Any] = {
+        "layers": count(r"decoder\.layers\.\d+\.among_norm\.weight"),
+        "width": width,
+        "hidden_width": hidden_width,
+    }
     if "decoder.positions" in tensors:
         decoder |= {"kind": "maft", "queries": len(tensors["decoder.positions"])}
     elif "decoder.layers.0.among.talk.weight" in tensors:

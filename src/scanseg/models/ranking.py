@@ -48,7 +48,9 @@ def rank(prediction: Prediction, points: Tensor, ranking: Ranking) -> Ranked:
     scores, order = (best * certainty[queries]).sort(descending=True, stable=True)
     kept = (scores > 0) & (sizes[queries[order]] > ranking.more_points_than)
     order = order[kept]
-    return Ranked(*(values.cpu().numpy() for values in (classes[order], scores[kept], logits[queries[order]], queries[order])))
+    return Ranked(
+        *(values.cpu().numpy() for values in (classes[order], scores[kept], logits[queries[order]], queries[order]))
+    )
 
 
 def _first_of_each(duplicates: Tensor, scores: Tensor) -> Tensor:

@@ -70,9 +70,12 @@ class Res16UNet(nn.Module):
         skips = (config.stem_width, *config.down_widths[:-1])
         self.widths = (*reversed(config.up_widths), config.down_widths[-1])
         self.stem = Normed(in_width, config.stem_width, 5)
-        self.down = nn.ModuleList(Stage(skip, skip, 0, *rest) for skip, *rest in zip(skips, config.down_widths, config.down_blocks))
+        self.down = nn.ModuleList(
+            Stage(skip, skip, 0, *rest) for skip, *rest in zip(skips, config.down_widths, config.down_blocks)
+        )
         self.up = nn.ModuleList(
-            Stage(coarse, width, skip, width, config.up_blocks) for coarse, width, skip in zip(self.widths[1:], self.widths, skips)
+            Stage(coarse, width, skip, width, config.up_blocks)
+            for coarse, width, skip in zip(self.widths[1:], self.widths, skips)
         )
 
     def forward(self, x: Tensor, grid: Grid) -> list[Tensor]:

@@ -25,7 +25,9 @@ SEED_REACH = 0.8  # votes further apart than this are equally new
 
 class SeededConfig(DecoderConfig):
     kind: Literal["seeded"] = "seeded"
-    training_queries: int = Field(400, ge=1, le=10_000)  # queries have no weights of their own, so training can use fewer
+    training_queries: int = Field(
+        400, ge=1, le=10_000
+    )  # queries have no weights of their own, so training can use fewer
 
 
 class SeededDecoder(nn.Module):
@@ -34,7 +36,9 @@ class SeededDecoder(nn.Module):
         width, self.config, self.class_count = config.width, config, class_count
         self.keys, self.size_embedding = key_projection(in_widths[0], width), nn.Linear(1, in_widths[0])
         self.vote_classes, self.vote_box = mlp(width, width, class_count + len(SURFACES)), mlp(width, width, 6)
-        self.mask_features, self.start, self.box_embedding = mlp(width, width, width), nn.Linear(width, width), mlp(6, width, width)
+        self.mask_features = mlp(width, width, width)
+        self.start = nn.Linear(width, width)
+        self.box_embedding = mlp(6, width, width)
         self.layers = nn.ModuleList(TwinLayer(config, talking=False, cross_norm=True) for _ in range(config.layers))
         self.heads, self.mask_query = Heads(width, class_count), nn.Linear(width, width)
         self.box_step, self.mask_slopes = mlp(width, width, 6), nn.Linear(width, 3)
@@ -52,7 +56,11 @@ class SeededDecoder(nn.Module):
         voted, mask_features = votes.boxes.detach(), self.mask_features(keys[0])
 
         in_object = votes.class_logits.detach().softmax(2)[..., : self.class_count].sum(2)
-        count = self.config.training_queries if self.training else max(self.config.queries, voted.shape[1] // SUPERPOINTS_PER_QUERY)
+        count = (
+            self.config.training_queries
+            if self.training
+            else max(self.config.queries, voted.shape[1] // SUPERPOINTS_PER_QUERY)
+        )
         seeds = farthest_points(voted, torch.where(fine.padding, -1, in_object + 0.03), count, SEED_REACH)
         boxes, seed_xyz = (values.take_along_dim(seeds[..., None], 1) for values in (voted, fine.xyz))
         x, predictions = self.start(keys[0].take_along_dim(seeds[..., None], 1)), []
@@ -69,7 +77,11 @@ class SeededDecoder(nn.Module):
             level, outside_slope, vote_slope = widened(self.mask_slopes(x))[..., None].unbind(2)
             likeness = widened(self.mask_query(x) * self.config.width**-0.5 @ mask_features.mT)
             mask_logits = likeness + level + 1
-            mask_logits = mask_logits - 6 * functional.softplus(outside_slope) * outside - 3 * functional.softplus(vote_slope) * disagreement
+            mask_logits = (
+                mask_logits
+                - 6 * functional.softplus(outside_slope) * outside
+                - 3 * functional.softplus(vote_slope) * disagreement
+            )
             class_logits, scores = self.heads(x)
             predictions.append(Prediction(class_logits, mask_logits, scores, boxes=refined))
         return Decoded(predictions, votes, seeds)

@@ -69,13 +69,16 @@ class Attention(nn.Module):
         nn.init.zeros_(self.out.bias)
 
     def forward(self, x: Tensor, keys: Tensor | None = None, allowed: Tensor | None = None) -> Tensor:
-        """x (B, Q, width) attends to keys (B, M, width), or to itself. `allowed` is a mask or is added to the logits."""
+        """x (B, Q, width) attends to keys (B, M, width), or to itself. `allowed` is a mask, or adds to the logits."""
         if keys is None:
             projected = self.project(x).chunk(3, 2)
         else:
             widths = [x.shape[2], 2 * x.shape[2]]
             weights, biases = self.project.weight.split(widths), self.project.bias.split(widths)
-            projected = (functional.linear(x, weights[0], biases[0]), *functional.linear(keys, weights[1], biases[1]).chunk(2, 2))
+            projected = (
+                functional.linear(x, weights[0], biases[0]),
+                *functional.linear(keys, weights[1], biases[1]).chunk(2, 2),
+            )
         q, k, v = (split_heads(part, self.heads) for part in projected)
         if self.talk is None:
             if allowed is not None and allowed.is_floating_point():
@@ -111,7 +114,9 @@ class TwinLayer(nn.Module):
         self.feed_forward = FeedForward(config.width, config.hidden_width)
         nn.init.xavier_uniform_(self.cross.out.weight)
 
-    def forward(self, x: Tensor, keys: Sequence[Tensor], allowed: Sequence[Tensor], among: Tensor | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, keys: Sequence[Tensor], allowed: Sequence[Tensor], among: Tensor | None = None
+    ) -> Tensor:
         product = None
         for scale_keys, scale_allowed in zip(keys, allowed):
             y = self.cross_norm(x + self.cross(x, scale_keys, scale_allowed))

@@ -55,7 +55,9 @@ def record_text(result: Segmentation, source: Record, scan_file: str, files: dic
 
 
 def checksum(record: Record) -> str:
-    return hashlib.sha256(json.dumps({key: value for key, value in record.items() if key != "checksum"}).encode()).hexdigest()
+    return hashlib.sha256(
+        json.dumps({key: value for key, value in record.items() if key != "checksum"}).encode()
+    ).hexdigest()
 
 
 def read_record(path: Path) -> Record | None:
@@ -68,7 +70,9 @@ def read_record(path: Path) -> Record | None:
     if not isinstance(record, dict) or not all(isinstance(record.get(key), kind) for key, kind in kinds.items()):
         return None
     if (version := record["scanseg_result"]) > FORMAT_VERSION:
-        raise ScanError(f"{path}: has result format {version}, but this scanseg reads up to {FORMAT_VERSION}; upgrade scanseg")
+        raise ScanError(
+            f"{path}: has result format {version}, but this scanseg reads up to {FORMAT_VERSION}; upgrade scanseg"
+        )
     return record
 
 
@@ -84,21 +88,47 @@ def stored_frame(scan_path: Path) -> Frame | None:
 def read_segmentation(path: Path) -> Segmentation:
     with naming(path):
         if (record := read_record(path.with_suffix(".json"))) is None:
-            raise ScanError(f"is not a saved result: {path.with_suffix('.json').name} is missing, damaged, or not scanseg's")
+            raise ScanError(
+                f"is not a saved result: {path.with_suffix('.json').name} is missing, damaged, or not scanseg's"
+            )
         scan = read(path.with_name(Path(record["scan"]).name))
         ids, surfaces = label_field(scan, "instance"), label_field(scan, "surface")
         try:
             listed = record["objects"]
-            if ids is None or np.bincount(ids.clip(max=len(listed)) + 1, minlength=len(listed) + 1)[1:].tolist() != [obj["points"] for obj in listed]:
+            if ids is None or np.bincount(ids.clip(max=len(listed)) + 1, minlength=len(listed) + 1)[1:].tolist() != [
+                obj["points"] for obj in listed
+            ]:
                 raise ScanError("its labels no longer match its JSON; open it with scanseg.read")
             objects = [
-                Object(obj["class"], obj["score"], rows, Box(**{name: np.array(values) for name, values in obj["box"].items()}))
+                Object(
+                    obj["class"],
+                    obj["score"],
+                    rows,
+                    Box(**{name: np.array(values) for name, values in obj["box"].items()}),
+                )
                 for obj, rows in zip(listed, group_members(ids, len(listed)))
             ]
             if isinstance(scan.fields, dict):
-                scan = replace(scan, fields={name: values for name, values in scan.fields.items() if name not in [PREFIX + label for label in LABEL_NAMES]})
+                scan = replace(
+                    scan,
+                    fields={
+                        name: values
+                        for name, values in scan.fields.items()
+                        if name not in [PREFIX + label for label in LABEL_NAMES]
+                    },
+                )
             face_ids, scan = scan.face_fields.get("instance"), replace(scan, crs=record["input"]["crs"])
-            return Segmentation(scan, objects, ids, face_ids, surfaces, _frame(record), tuple(record["classes"]), record["model"], record["settings"])
+            return Segmentation(
+                scan,
+                objects,
+                ids,
+                face_ids,
+                surfaces,
+                _frame(record),
+                tuple(record["classes"]),
+                record["model"],
+                record["settings"],
+            )
         except (KeyError, TypeError, ValueError) as error:
             raise ScanError(f"its JSON is damaged ({first_line(error)})") from error
 

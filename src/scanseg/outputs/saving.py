@@ -23,7 +23,10 @@ def save_result(result: Segmentation, folder: Path, name: str | None, extras: Se
     if path and path.exists():
         source = describe_source(path)
     else:
-        source = {"name": path and path.name, "sha256": hashlib.sha256(np.ascontiguousarray(result.scan.xyz)).hexdigest()}
+        source = {
+            "name": path and path.name,
+            "sha256": hashlib.sha256(np.ascontiguousarray(result.scan.xyz).data).hexdigest(),
+        }
     if name is None:
         name = free_name(folder, path.stem if path else "scan", source, set())
     elif not name or Path(name).name != name:
@@ -59,7 +62,9 @@ def free_name(folder: Path, stem: str, source: Record, taken: set[str]) -> str:
     for name in itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2))):
         if name.casefold() not in taken:
             record = read_record(folder / f"{name}.json")
-            if record is None or any(key in source and record["input"].get(key) == source[key] for key in ("place", "sha256")):
+            if record is None or any(
+                key in source and record["input"].get(key) == source[key] for key in ("place", "sha256")
+            ):
                 return name
     raise AssertionError
 
@@ -74,9 +79,17 @@ def check_replaceable(folder: Path, name: str, relatives: Sequence[str], inputs:
         if any(source.exists() and path.samefile(source) for source in inputs):
             raise ScanError(f"{path}: is an input, and saving here would overwrite it; choose another output folder")
         if record is None or (path != record_path and path.relative_to(folder).as_posix() not in record["files"]):
-            raise ScanError(f"{path}: is in the way, and is not part of a scanseg result; move it or choose another output folder")
-        if record.get("checksum") != checksum(record) if path == record_path else digest(path) != record["files"][path.relative_to(folder).as_posix()]:
-            raise ScanError(f"{path}: has been edited since it was written, and is kept; move it or choose another output folder")
+            raise ScanError(
+                f"{path}: is in the way, and is not part of a scanseg result; move it or choose another output folder"
+            )
+        if (
+            record.get("checksum") != checksum(record)
+            if path == record_path
+            else digest(path) != record["files"][path.relative_to(folder).as_posix()]
+        ):
+            raise ScanError(
+                f"{path}: has been edited since it was written, and is kept; move it or choose another output folder"
+            )
     return record
 
 

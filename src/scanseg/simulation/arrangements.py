@@ -39,7 +39,9 @@ class Arranger:
         for _ in range(rng.integers(most)):
             x, y = low + (high - low) * rng.uniform([0.15, 0.3], [0.85, 0.8])
             if (z := piece.height_at(x, y)) is not None and z < 0.85:
-                thing = upholstery.pillow(rng).leaned(-rng.uniform(0, 1.2)) if rng.random() < 0.7 else upholstery.heap(rng)
+                thing = (
+                    upholstery.pillow(rng).leaned(-rng.uniform(0, 1.2)) if rng.random() < 0.7 else upholstery.heap(rng)
+                )
                 things.append(thing.grounded().turned(rng.normal(0, 0.4)).moved(x, y, z - 0.03))
         return group([piece, *things])
 
@@ -83,7 +85,10 @@ class Arranger:
 
     def row_of_chairs(self) -> Piece:
         chair = self.need("dining_chair", "dining_chair", "armchair", "office_chair")
-        return self.row([chair.turned(self.rng.normal(0, 0.08)) for _ in range(self.rng.integers(2, 6))], self.rng.uniform(-0.02, 0.12))
+        return self.row(
+            [chair.turned(self.rng.normal(0, 0.08)) for _ in range(self.rng.integers(2, 6))],
+            self.rng.uniform(-0.02, 0.12),
+        )
 
     def sofa_corner(self) -> Piece:
         rng, sofa = self.rng, self.need("sofa", "sofa", "corner_sofa")
@@ -125,7 +130,7 @@ class Arranger:
         stove = self.pick("stove") if rng.random() < 0.5 else None
         width = max(0.7, length - sum(piece.size[0] for piece in (fridge, stove) if piece))
         spare = rng.uniform(0.4, width * 0.4) if stove and width > 1.6 else 0
-        units = [casework.worktop_unit(rng, width - spare, colour, with_sink)]
+        units: list[Piece | None] = [casework.worktop_unit(rng, width - spare, colour, with_sink)]
         units += [stove, casework.worktop_unit(rng, spare, colour, False)] if spare else [stove]
         run = self.row([unit and self.littered(unit, 3) for unit in units], 0.005)
         if rng.random() < 0.8:

@@ -139,9 +139,13 @@ def bar_counter(rng: Random) -> Piece:
     width, depth, height = rng.uniform([1.2, 0.4, 0.9], [3.0, 0.8, 1.15])
     top = block(about(width), about(depth), (height - rng.uniform(0.04, 0.08), height), colours.finish(rng), "counter")
     if rng.random() < 0.65:
-        support = block(about(width - 0.1), (depth / 2 - 0.2, depth / 2 - 0.05), (0, height - 0.04), colours.finish(rng), "wall")
+        support = block(
+            about(width - 0.1), (depth / 2 - 0.2, depth / 2 - 0.05), (0, height - 0.04), colours.finish(rng), "wall"
+        )
         return group([top, support]) if rng.random() < 0.4 else weld("counter", [top, support])
-    return group([top, carcass(rng, "cabinet", (width - 0.1, depth - 0.12, height - 0.05), colours.finish(rng)).centred()])
+    return group(
+        [top, carcass(rng, "cabinet", (width - 0.1, depth - 0.12, height - 0.05), colours.finish(rng)).centred()]
+    )
 
 
 def table(rng: Random, width: float, depth: float, height: float, label: str = "table") -> Piece:
@@ -149,7 +153,9 @@ def table(rng: Random, width: float, depth: float, height: float, label: str = "
     frame, under = colour if rng.random() < 0.5 else colours.grey(rng), height - thickness
     rounded = label == "table" and rng.random() < (0.5 if width < 1.3 * depth else 0.15)
     if rng.random() < 0.22:  # as a smoothed mesh shows a top
-        parts = [cushion(about(width), about(depth), (height - rng.uniform(0.05, 0.13), height), colour, rng.uniform(4, 10))]
+        parts = [
+            cushion(about(width), about(depth), (height - rng.uniform(0.05, 0.13), height), colour, rng.uniform(4, 10))
+        ]
     elif rounded:
         parts = [cylinder(0.5, (under, height), colour).scaled(width, depth if width > 1.3 * depth else width, 1)]
     else:
@@ -203,6 +209,8 @@ def desk(rng: Random) -> Piece:
     return weld("desk", parts)
 
 
-def _legs(width: float, depth: float, height: float, thickness: float, colour: Colour, middle: float = 0) -> list[Piece]:
+def _legs(
+    width: float, depth: float, height: float, thickness: float, colour: Colour, middle: float = 0
+) -> list[Piece]:
     corners = [(x, y) for x in about(width - thickness) for y in about(depth - thickness, middle)]
     return [block(about(thickness, x), about(thickness, y), (0, height), colour) for x, y in corners]

@@ -20,7 +20,9 @@ def door(rng: Random, width: float, height: float, wall_thickness: float, swing:
     colour = colours.finish(rng) if rng.random() < 0.7 else colours.paint(rng)
     trim, proud = rng.uniform(0.05, 0.11), rng.uniform(0.008, 0.035)
     trim_colour = colour if rng.random() < 0.6 else colours.finish(rng)
-    frame = _frame(width + 2 * trim - 0.03, (0, height + trim - 0.015), (-proud, wall_thickness + proud), trim, trim_colour, False)
+    frame = _frame(
+        width + 2 * trim - 0.03, (0, height + trim - 0.015), (-proud, wall_thickness + proud), trim, trim_colour, False
+    )
     if swing is None:
         return weld("door", frame)
     leaf_width = width / 2 if width > 1.15 else width
@@ -50,7 +52,9 @@ def window(rng: Random, width: float, z: Span, wall_thickness: float) -> Piece:
     for x in np.linspace(*about(width), max(1, round(width / rng.uniform(0.5, 1.3))) + 1)[1:-1]:
         parts.append(block(about(bar, x), about(0.06, depth), z, colour))
     if rng.random() < 0.5:
-        parts.append(block(about(width), about(0.06, depth), about(bar, z[0] + (z[1] - z[0]) * rng.uniform(0.4, 0.75)), colour))
+        parts.append(
+            block(about(width), about(0.06, depth), about(bar, z[0] + (z[1] - z[0]) * rng.uniform(0.4, 0.75)), colour)
+        )
     pane = np.array([[(x, depth, height) for x in about(width)] for height in z])
     parts.append(sheet(pane, colours.glass(rng)))
     if rng.random() < 0.5:
@@ -66,7 +70,9 @@ def picture(rng: Random) -> Piece:
     z = about(height, rng.uniform(1.35, 1.75))
     x, up = np.meshgrid(np.linspace(*about(width), 10), np.linspace(*z, 10))
     canvas = np.stack([x, np.full_like(x, -thickness * 0.9), up], 2)
-    image = colours.fabric(rng) + rng.uniform(15, 55) * (ripple(rng, canvas[1:, 1:], 0.4) + 0.5 * ripple(rng, canvas[1:, 1:], 0.4, 3))
+    image = colours.fabric(rng) + rng.uniform(15, 55) * (
+        ripple(rng, canvas[1:, 1:], 0.4) + 0.5 * ripple(rng, canvas[1:, 1:], 0.4, 3)
+    )
     frame = _frame(width, z, (-thickness, 0), rng.uniform(0.01, 0.06), colours.finish(rng))
     return weld("picture", [sheet(canvas, image), *frame])
 
@@ -94,7 +100,11 @@ def radiator(rng: Random) -> Piece:
 def waste_bin(rng: Random) -> Piece:
     radius, height = rng.uniform([0.11, 0.25], [0.18, 0.45]) * rng.choice([1, 1, 1.7])
     base = radius * rng.uniform(0.7, 1)
-    inside = [(0, height + 0.03)] if rng.random() < 0.35 else [(radius - 0.02, height), (base - 0.02, rng.uniform(0.02, height * 0.7)), (0, 0.1)]
+    inside = (
+        [(0, height + 0.03)]
+        if rng.random() < 0.35
+        else [(radius - 0.02, height), (base - 0.02, rng.uniform(0.02, height * 0.7)), (0, 0.1)]
+    )
     colour = colours.grey(rng) if rng.random() < 0.7 else colours.fabric(rng)
     body = lathe([(base, 0), (radius, height), *inside], colour, rng.choice([2, 6]))
     return weld("otherfurniture", [body.scaled(rng.uniform(1, 1.35), 1, 1)])

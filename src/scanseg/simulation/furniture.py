@@ -99,7 +99,12 @@ class Furniture:
     def pick(self, rng: np.random.Generator, role_name: str) -> Piece | None:
         """A varied piece for a role, centred in plan and at its usual height; None if the stock has none."""
         piece = self._any_of(rng, role_name)
-        if piece and piece.labels in (("table",), ("desk",), ("chair",)) and role_name != "armchair" and rng.random() < 0.3:
+        if (
+            piece
+            and piece.labels in (("table",), ("desk",), ("chair",))
+            and role_name != "armchair"
+            and rng.random() < 0.3
+        ):
             # Scanners often miss thin legs, and leave a top or a seat afloat.
             below = 0.3 if piece.labels == ("chair",) else min(piece.size[2], 0.8) - 0.14
             rgba = piece.rgba.copy()

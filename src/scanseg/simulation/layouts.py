@@ -50,7 +50,11 @@ def _dining(room: Room, make: Arranger) -> None:
         dinette = make.table_with_chairs("dining_table", "dining_chair")
         if room.rng.random() < 0.12 and room.put_at_wall(make.dining_nook(), 0):
             break
-        if (room.rng.random() < 0.3 and room.put_touching(dinette)) or room.put_anywhere(dinette) or room.put_at_wall(dinette, 0):
+        if (
+            (room.rng.random() < 0.3 and room.put_touching(dinette))
+            or room.put_anywhere(dinette)
+            or room.put_at_wall(dinette, 0)
+        ):
             break
 
 
@@ -76,7 +80,9 @@ def _classroom(room: Room, make: Arranger) -> None:
     table, chair = make.need("dining_table", "dining_table", "desk"), make.need("dining_chair", "office_chair")
     width, depth, _ = table.size
     for x in np.arange(room.corners[:, 0].min() + 1.2, room.corners[:, 0].max(), width + room.rng.uniform(0.1, 0.9)):
-        for y in np.arange(room.corners[:, 1].min() + 1.3, room.corners[:, 1].max(), depth + room.rng.uniform(0.9, 1.4)):
+        for y in np.arange(
+            room.corners[:, 1].min() + 1.3, room.corners[:, 1].max(), depth + room.rng.uniform(0.9, 1.4)
+        ):
             chairs = [make.seated(chair, seat, -depth / 2) for seat in (about(width / 2) if width > 1.2 else [0])]
             room.put(group([make.littered(table, 0.5), *chairs]), np.array([x, y]), room.rng.normal(0, 0.03))
 
@@ -137,7 +143,9 @@ def furnish(rng: np.random.Generator, furniture: Furniture, kind_name: str | Non
 
 def _add_annex(room: Room, make: Arranger) -> Room | None:
     rng = room.rng
-    outer = [w for w in room.walls if w.length > 1.6 and ((room.corners - w.start) @ (w.spot(0, 1) - w.start) > -1e-6).all()]
+    outer = [
+        w for w in room.walls if w.length > 1.6 and ((room.corners - w.start) @ (w.spot(0, 1) - w.start) > -1e-6).all()
+    ]
     if not outer:
         return None
     wall, kind = outer[rng.integers(len(outer))], KINDS[rng.choice(["bathroom", "bathroom", "hall", "hall", "bedroom"])]
@@ -174,7 +182,9 @@ def _fill(room: Room, make: Arranger, kind: Kind, most_doors: int) -> None:
     for use in kind.uses:
         use(room, make)
     for _ in range(rng.poisson(kind.storage * (1 + roominess))):
-        role = rng.choice(["cabinet", "bookshelf", "wall_unit", "other_furniture", "side_table"], p=[0.36, 0.2, 0.22, 0.14, 0.08])
+        role = rng.choice(
+            ["cabinet", "bookshelf", "wall_unit", "other_furniture", "side_table"], p=[0.36, 0.2, 0.22, 0.14, 0.08]
+        )
         if piece := make.pick(role):
             piece, way = make.littered(piece, 5), rng.random()
             if not ((way < 0.12 and room.put_across_corner(piece)) or (way > 0.6 and room.put_touching(piece))):
@@ -191,7 +201,10 @@ def _fill(room: Room, make: Arranger, kind: Kind, most_doors: int) -> None:
         room.put_at_wall(upholstery.hanging_cloth(rng) if rng.random() < 0.2 else make.pick("wall_thing"), 0, 0)
     for _ in range(rng.poisson((2 + 3 * roominess) * make.untidiness)):
         thing = upholstery.heap(rng) if rng.random() < 0.3 else make.pick("floor_thing", "floor_thing", "small_thing")
-        if not ((rng.random() < 0.4 and room.put_touching(thing)) or (rng.random() < 0.75 and room.put_at_wall(thing, 0, 0.15))):
+        if not (
+            (rng.random() < 0.4 and room.put_touching(thing))
+            or (rng.random() < 0.75 and room.put_at_wall(thing, 0, 0.15))
+        ):
             room.put_anywhere(thing, 0)
     if lamp := make.pick("ceiling_thing"):
         room.put_anywhere(lamp.moved(z=room.height - lamp.bounds[1, 2]))

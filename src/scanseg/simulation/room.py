@@ -64,10 +64,12 @@ class Room:
         self.thickness = rng.uniform(0.1, 0.25)
         self.walls = [Wall(start, end) for start, end in zip(corners, np.roll(corners, -1, 0))]
         self.pieces: list[Piece] = []
-        self._standing: list[tuple[np.ndarray, np.ndarray, float]] = []  # bounds, spot and heading of what is on the floor
+        self._standing: list[
+            tuple[np.ndarray, np.ndarray, float]
+        ] = []  # bounds, spot and heading of what is on the floor
         self._origin = corners.min(0) - CELL
         shape = ((np.ptp(corners, axis=0) / CELL) + 3).astype(int)
-        self._centres = self._origin + (np.stack(np.indices(shape), 2) + 0.5) * CELL
+        self._centres = self._origin + (np.moveaxis(np.indices(shape), 0, 2) + 0.5) * CELL
         inside = np.zeros(shape, bool)
         x, y = self._centres[..., 0], self._centres[..., 1]
         for (x0, y0), (x1, y1) in ((wall.start, wall.end) for wall in self.walls if wall.start[1] != wall.end[1]):
@@ -85,7 +87,9 @@ class Room:
         return self._centres[self._taken & _height_bits((1.0, 1.8)) == 0]
 
     def keep_clear(self, wall: Wall, along: Span, out: float, z: Span) -> None:
-        self._kept_clear[self._cells(np.array([[along[0], -out], [along[1], 0]]), wall.start, wall.heading)] |= _height_bits(z)
+        self._kept_clear[self._cells(np.array([[along[0], -out], [along[1], 0]]), wall.start, wall.heading)] |= (
+            _height_bits(z)
+        )
 
     def put(self, piece: Piece, spot: np.ndarray, heading: float, front_space: float = 0) -> bool:
         """Add a piece if its bounding box is free, and keep `front_space` before it clear."""
@@ -160,7 +164,9 @@ class Room:
             slabs = []
             for span in zip(edges[::2], edges[1::2]):
                 slabs.append(block(span, depth, (0, self.height), colour))
-                slabs += [block(span, (-out, 0), (0, top), trim) for top, out in ((skirting, 0.015), (dado, 0.008)) if top]
+                slabs += [
+                    block(span, (-out, 0), (0, top), trim) for top, out in ((skirting, 0.015), (dado, 0.008)) if top
+                ]
             for span, (bottom, top) in wall.openings:
                 slabs += [block(span, depth, z, colour) for z in ((0, bottom), (top, self.height)) if z[1] > z[0]]
             if rng.random() < 0.1:

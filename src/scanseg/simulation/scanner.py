@@ -63,7 +63,7 @@ def scan_rooms(rng: np.random.Generator, rooms: list[Room], world: Piece) -> tup
 
 
 def _neighbour_mean(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    return sum(values.take(column, 0) for column in neighbours.T) / np.float32(neighbours.shape[1])
+    return values.take(neighbours.T, 0).mean(0)
 
 
 def _rays(rng: np.random.Generator, rooms: list[Room], device: Device) -> tuple[np.ndarray, np.ndarray]:
@@ -105,7 +105,9 @@ def _cast(
     dull = np.where(rng.random(len(world.labels)) < 0.06, rng.uniform(0.1, 0.6, len(world.labels)), 1)
     dull[np.isin(world.labels, ["wall", "ceiling"])] = 1
     chance = (world.rgba[:, 3] / 255 * dull[world.part]).astype(np.float32)[triangle]
-    returned = (triangle >= 0) & (distance > 0.3) & (distance < device.reach) & (np.abs(slant) > rng.uniform(0.08, 0.25))
+    returned = (
+        (triangle >= 0) & (distance > 0.3) & (distance < device.reach) & (np.abs(slant) > rng.uniform(0.08, 0.25))
+    )
     rows = np.flatnonzero(returned & (rng.random(len(chance), np.float32) < chance))
     facing = normal.take(rows, 0) * (-np.sign(slant[rows]) / length[rows])[:, None]
     distance = distance[rows] * (1 + np.float32(device.roughness * 0.3) * rng.standard_normal(len(rows), np.float32))
@@ -115,7 +117,9 @@ def _cast(
 
 def _lit(rng: np.random.Generator, xyz: np.ndarray, albedo: np.ndarray, facing: np.ndarray) -> np.ndarray:
     lamp = (rng.normal(0, 0.08, 3) + np.array([0, 0, 0.1])).astype(np.float32)
-    light = 0.9 + (facing @ lamp)[:, None] + 0.1 * ripple(rng, xyz, 2.5) + rng.uniform(0.01, 0.07) * ripple(rng, xyz, 0.25)
+    light = (
+        0.9 + (facing @ lamp)[:, None] + 0.1 * ripple(rng, xyz, 2.5) + rng.uniform(0.01, 0.07) * ripple(rng, xyz, 0.25)
+    )
     return albedo * light.astype(np.float32)
 
 

@@ -36,7 +36,11 @@ def simulate_scan(furniture: Furniture, seed: int, number: int = 0, kind: str | 
     classes[np.bincount(part, minlength=len(classes)) < FEWEST_OBJECT_POINTS] = -1
     surfaces = np.array([SURFACES.index(name) if name in SURFACES else 0 for name in world.labels], np.uint8)
     instances = np.where(classes >= 0, np.cumsum(classes >= 0) - 1, -1)
-    fields = {"instance": instances.astype(np.int16), "class": classes.astype(np.int16), "surface": surfaces}
+    fields: dict[str, np.ndarray] = {
+        "instance": instances.astype(np.int16),
+        "class": classes.astype(np.int16),
+        "surface": surfaces,
+    }
     return Scan(xyz, rgb, fields={name: of_part[part] for name, of_part in fields.items()})
 
 

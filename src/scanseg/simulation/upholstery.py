@@ -23,7 +23,9 @@ def _settee(rng: Random, label: str, seats: int, corner: bool = False) -> Piece:
                 pad = cushion(about(seat * 1.03, x), about(0.2), (0, back - sit + 0.06), colour, squareness)
                 parts.append(pad.leaned(0.22).moved(0, -0.3, sit - 0.04))
         for side in arm_sides:
-            parts.append(cushion(about(arm, side * (width + arm) / 2), (-depth, 0), (lift, arm_height), colour, squareness))
+            parts.append(
+                cushion(about(arm, side * (width + arm) / 2), (-depth, 0), (lift, arm_height), colour, squareness)
+            )
         return weld(label, parts)
 
     if not corner:
@@ -56,7 +58,9 @@ def ottoman(rng: Random) -> Piece:
 def _chair_top(rng: Random, sit: float, frame: np.ndarray, tallest: float, arm_chance: float) -> list[Piece]:
     colour, width, thickness = colours.fabric(rng), rng.uniform(0.42, 0.54), rng.uniform(0.04, 0.1)
     gap = rng.choice([0, rng.uniform(0.05, 0.2)])
-    back = cushion(about(width * 0.95), about(thickness * 0.8), (gap, rng.uniform(0.36, tallest)), colour, rng.uniform(3, 8))
+    back = cushion(
+        about(width * 0.95), about(thickness * 0.8), (gap, rng.uniform(0.36, tallest)), colour, rng.uniform(3, 8)
+    )
     back.triangles[..., 1] -= rng.uniform(0, 1.2) * back.triangles[..., 0] ** 2  # wraps round the sitter
     posts = [block(about(0.035, x), about(0.03), (-0.05, 0.3), frame) for x in about(width * rng.choice([0.1, 0.85]))]
     parts = [cushion(about(width), about(0.47), (sit - thickness, sit), colour, rng.uniform(3, 8))]
@@ -87,11 +91,13 @@ def bed(rng: Random) -> Piece:
     frame, lift = colours.finish(rng), rng.choice([0, rng.uniform(0.1, top - 0.27)])
     parts = [block(about(width), (-length, 0), (lift, top - 0.2), frame)]
     parts.append(cushion(about(width), (-length, 0), (top - 0.27, top), colours.paint(rng), 10))
-    for y, chance, rise in (0, 0.75, rng.uniform(0.15, 0.65)), (-length, 0.3, rng.uniform(-0.1, 0.25)):
+    for end, chance, rise in (0, 0.75, rng.uniform(0.15, 0.65)), (-length, 0.3, rng.uniform(-0.1, 0.25)):
         if rng.random() < chance:
-            parts.append(block(about(width + 0.06), about(0.06, y), (0, top + rise), frame))
+            parts.append(block(about(width + 0.06), about(0.06, end), (0, top + rise), frame))
     hang = rng.uniform(0.1, top - 0.05)
-    x, y = np.meshgrid(np.linspace(*about(width + 2 * hang), 30), np.linspace(-length - hang, rng.uniform(-0.7, -0.2), 30))
+    x, y = np.meshgrid(
+        np.linspace(*about(width + 2 * hang), 30), np.linspace(-length - hang, rng.uniform(-0.7, -0.2), 30)
+    )
     drop = np.hypot((np.abs(x) - width / 2).clip(0), (-y - length).clip(0))
     cover = np.stack([x.clip(*about(width + 0.08)), y.clip(-length - 0.04), (top + 0.05 - drop).clip(0.02)], 2)
     parts.append(crumpled(rng, sheet(cover, colours.fabric(rng)), rng.uniform(0.005, 0.035), rng.uniform(0.3, 0.7)))

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 
 
 def _target_features() -> set[str]:
-    chosen = numba.config.CPU_FEATURES
+    chosen = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
     return set((binding.get_host_cpu_features().flatten() if chosen is None else chosen).split(","))
 
 
@@ -135,7 +135,9 @@ def _block(emit: Callable[..., None], *settings: Any) -> Any:
     def code(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Value]) -> None:
         emit(builder, cgutils.unpack_tuple(builder, values[0]), *settings)
 
-    return intrinsic(lambda typing_context, integers: (numba.void(numba.types.UniTuple(numba.intp, len(integers))), code))
+    return intrinsic(
+        lambda typing_context, integers: (numba.void(numba.types.UniTuple(numba.intp, len(integers))), code)
+    )
 
 
 # In the paired forms, each 32-bit word of the operands holds two bfloat16 numbers from along the summed axis.

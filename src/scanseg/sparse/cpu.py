@@ -4,6 +4,7 @@ Every output row is summed by one thread in a fixed order, so results do not dep
 No torch operation runs between kernels, because torch's threads keep spinning on the cores after one.
 """
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -70,7 +71,7 @@ def _operand(tensor: Tensor, width_multiple: int, paired: bool) -> np.ndarray:
 @kernel
 def _to_pair(low: int, high: int) -> int:
     """The bits of two float32 numbers, each rounded to the nearest even bfloat16, in one word."""
-    low, high = np.int64(low), np.int64(high)
+    low, high = numba.int64(low), numba.int64(high)
     return (low + 0x7FFF + (low >> 16 & 1)) >> 16 & 0xFFFF | (high + 0x7FFF + (high >> 16 & 1)) & 0xFFFF0000
 
 
@@ -116,12 +117,19 @@ def _list_pairs(rows: np.ndarray, first: int, sources: np.ndarray, targets: np.n
     for place in range(len(rows)):
         sources[count], targets[count] = max(rows[place], 0), first + place
         count += np.uint64(rows[place] >= 0)
-    return np.int64(count)
+    return numba.int64(count)
 
 
 @kernel
 def _convolve(
-    start: int, stop: int, x: np.ndarray, panels: np.ndarray, rows: np.ndarray, paired: bool, onto: np.ndarray, y: np.ndarray
+    start: int,
+    stop: int,
+    x: np.ndarray,
+    panels: np.ndarray,
+    rows: np.ndarray,
+    paired: bool,
+    onto: np.ndarray,
+    y: np.ndarray,
 ) -> None:
     depth, width = x.shape[1], y.shape[1]
     tiles = -(-(stop - start) // max(256, TILE_FLOATS // (depth + width)))
@@ -143,7 +151,16 @@ def _convolve(
                 panel_at = _at(panels) + 4 * (offset * panels.shape[1] + panel) * depth * COLUMNS
                 y_at = _at(y) + 4 * panel * COLUMNS
                 for pair in range(0, count, ROWS):
-                    block = (x_at, depth, panel_at, y_at, width, sources_at + 4 * pair, targets_at + 4 * pair, count - pair)
+                    block = (
+                        x_at,
+                        depth,
+                        panel_at,
+                        y_at,
+                        width,
+                        sources_at + 4 * pair,
+                        targets_at + 4 * pair,
+                        count - pair,
+                    )
                     if paired:
                         blocks.paired_forward_block(block)
                     else:
@@ -187,12 +204,14 @@ def _interleave(words: np.ndarray, rows: np.ndarray, zeros: np.ndarray, out: np.
     width = out.shape[1]
     for place in range(0, len(rows), 2):
         second = _at(words) + 2 * width * rows[place + 1] if place + 1 < len(rows) else _at(zeros)
-        blocks.interleave_rows((_at(words) + 2 * width * rows[place], second, _at(out) + 2 * width * place, width // LANES))
+        blocks.interleave_rows(
+            (_at(words) + 2 * width * rows[place], second, _at(out) + 2 * width * place, width // LANES)
+        )
 
 
 @kernel
 def _at(array: np.ndarray) -> int:
-    return np.intp(array.ctypes.data)
+    return numba.intp(array.ctypes.data)
 
 
 @kernel
@@ -214,7 +233,13 @@ def _hash(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def _find_shifted(
-    start: int, stop: int, keys: np.ndarray, shifts: np.ndarray, slots: np.ndarray, slot_row: np.ndarray, rows: np.ndarray
+    start: int,
+    stop: int,
+    keys: np.ndarray,
+    shifts: np.ndarray,
+    slots: np.ndarray,
+    slot_row: np.ndarray,
+    rows: np.ndarray,
 ) -> None:
     middle = len(shifts) // 2
     for row in range(start, stop):

@@ -101,4 +101,6 @@ def _input_gradient(
     for row in range(np.uint64(start), np.uint64(stop)):
         for column in range(x.shape[1]):
             passed = gradient[row, column] * np.float32(y[row, column] > 0)
-            out[row, column] = scale[column] * (passed - level[column] - (x[row, column] - mean[column]) * slope[column])
+            out[row, column] = scale[column] * (
+                passed - level[column] - (x[row, column] - mean[column]) * slope[column]
+            )

@@ -56,7 +56,17 @@ def convolve(x: Tensor, weight: Tensor, table: Table, operands: torch.dtype, ont
     start = parts if onto is None else onto.contiguous()
     with torch.cuda.device_of(x):
         _convolve[(*grid, splits)](
-            x, weight, start, parts, tiles.sources, tiles.targets, tiles.used, table.outputs, int(onto is not None), OFFSETS=offsets, **shape
+            x,
+            weight,
+            start,
+            parts,
+            tiles.sources,
+            tiles.targets,
+            tiles.used,
+            table.outputs,
+            int(onto is not None),
+            OFFSETS=offsets,
+            **shape,
         )
     return parts[0] if splits == 1 else parts.sum(0)
 
@@ -80,10 +90,16 @@ def weight_gradient(x: Tensor, y_gradient: Tensor, table: Table, operands: torch
 def _sorted_tiles(table: Table) -> _Tiles:
     if table not in _tiles_of:
         present = table.rows[:63] >= 0
-        order = (present.long() << torch.arange(len(present), device=present.device)[:, None]).sum(0).argsort(stable=True)
+        order = (
+            (present.long() << torch.arange(len(present), device=present.device)[:, None]).sum(0).argsort(stable=True)
+        )
         padding = (0, -table.outputs % TILE)
-        targets, sources = (torch.nn.functional.pad(rows, padding, value=-1) for rows in (order.int(), table.rows[:, order]))
-        _tiles_of[table] = _Tiles(targets, sources.contiguous(), (sources >= 0).unflatten(1, (-1, TILE)).any(2).to(torch.int8).contiguous())
+        targets, sources = (
+            torch.nn.functional.pad(rows, padding, value=-1) for rows in (order.int(), table.rows[:, order])
+        )
+        _tiles_of[table] = _Tiles(
+            targets, sources.contiguous(), (sources >= 0).unflatten(1, (-1, TILE)).any(2).to(torch.int8).contiguous()
+        )
     return _tiles_of[table]
 
 

@@ -24,7 +24,9 @@ class Grid:
     shape: tuple[int, ...] | None = None  # if set, halving drops an odd last slice, as spconv does
 
     @classmethod
-    def of_points(cls, cells: Tensor, scene: Tensor, scenes: int, least_shape: int | None = None) -> tuple["Grid", Tensor]:
+    def of_points(
+        cls, cells: Tensor, scene: Tensor, scenes: int, least_shape: int | None = None
+    ) -> tuple["Grid", Tensor]:
         """The grid of (N, 3) cells in (N,) scenes, and the (N,) voxel of each point."""
         extent = (cells.amax(0) + 1).tolist()
         if max(extent) > WIDEST or scenes > MOST_SCENES:

@@ -39,7 +39,9 @@ def back_end(x: Tensor, operands: torch.dtype) -> ModuleType:
 
 class _Convolve(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor, table: Table, operands: torch.dtype, onto: Tensor | None) -> Tensor:
+    def forward(
+        context: Any, x: Tensor, weight: Tensor, table: Table, operands: torch.dtype, onto: Tensor | None
+    ) -> Tensor:
         context.save_for_backward(x, weight)
         context.table, context.operands = table, operands
         return back_end(x, operands).convolve(x, weight, table, operands, onto)

@@ -20,7 +20,9 @@ class _SumRows(torch.autograd.Function):
     def forward(context: Any, values: Tensor, rows: Tensor, groups: Tensor, count: int) -> Tensor:
         context.transposed = (groups, rows, len(values))
         if values.is_cpu and values.dtype == torch.float32:
-            return torch.from_numpy(_sum_rows(values.detach().contiguous().numpy(), rows.numpy(), groups.numpy(), count))
+            return torch.from_numpy(
+                _sum_rows(values.detach().contiguous().numpy(), rows.numpy(), groups.numpy(), count)
+            )
         sorted_groups, order = groups.sort(stable=True)
         starts = torch.searchsorted(sorted_groups, torch.arange(count, device=groups.device))
         return functional.embedding_bag(rows[order], values, starts, mode="sum")

@@ -43,7 +43,9 @@ def augmented_scene(
 ) -> tuple[Scene, Labels]:
     """A scene to train on, and the labels of its sites."""
     kept = _kept_points(rng, scan, labels, preparation.voxel_size, config)
-    scan, labels = (replace(scan, faces=None), labels) if len(kept) == len(scan) else (scan.take(kept), labels.take(kept))
+    scan, labels = (
+        (replace(scan, faces=None), labels) if len(kept) == len(scan) else (scan.take(kept), labels.take(kept))
+    )
     matrix = _random_matrix(rng, config)
     normals = None if scan.normals is None else scan.normals @ np.linalg.inv(matrix).T
     if normals is not None:
@@ -73,7 +75,9 @@ def elastic(voxels: np.ndarray, noise: np.ndarray, grain: float, strength: float
     for axis in (1, 2, 3, 1, 2, 3):
         noise = ndimage.uniform_filter1d(noise, 3, axis, mode="constant")
     nodes = (voxels / grain + noise.shape[1:] - 1).T / 2
-    return voxels + strength * np.stack([ndimage.map_coordinates(grid, nodes, np.float64, order=1) for grid in noise], 1)
+    return voxels + strength * np.stack(
+        [ndimage.map_coordinates(grid, nodes, np.float64, order=1) for grid in noise], 1
+    )
 
 
 def crop(voxels: np.ndarray, most_points: int, uniforms: Iterator[list[float]]) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +95,9 @@ def crop(voxels: np.ndarray, most_points: int, uniforms: Iterator[list[float]]) 
     return moved, inside
 
 
-def _kept_points(rng: np.random.Generator, scan: Scan, labels: Labels, voxel_size: float, config: Augmentation) -> np.ndarray:
+def _kept_points(
+    rng: np.random.Generator, scan: Scan, labels: Labels, voxel_size: float, config: Augmentation
+) -> np.ndarray:
     kept = np.flatnonzero(np.isfinite(scan.xyz @ np.ones(3, scan.xyz.dtype)))
     if config.point_share < 1:
         kept = np.sort(rng.choice(kept, int(np.ceil(len(kept) * config.point_share)), replace=False))
@@ -109,7 +115,7 @@ def _kept_points(rng: np.random.Generator, scan: Scan, labels: Labels, voxel_siz
     if len(voxel_point) <= config.most_voxels:
         return kept
     objects = labels.point_object[kept]
-    chosen = np.flatnonzero(objects == rng.integers(len(labels.object_class))) if len(labels.object_class) else []
+    chosen = np.flatnonzero(objects == rng.integers(max(1, len(labels.object_class))))
     middle = xyz[rng.choice(chosen if len(chosen) else len(xyz)), :2] + rng.normal(0, 0.5, 2)
     distance = np.maximum(np.abs(xyz[:, 0] - middle[0]), np.abs(xyz[:, 1] - middle[1]))
     return kept[distance <= np.partition(distance[voxel_point], config.most_voxels)[config.most_voxels]]
@@ -129,7 +135,9 @@ def _random_colour(rng: np.random.Generator, scan: Scan, config: Augmentation) -
     gain, shift = 1 + config.brightness * rng.uniform(-1, 1), rng.normal(0, config.colour_shift, 3)
     light = np.full((1, 1), gain / 127.5, np.float32)
     for wavelength in (0.15, 0.7) if config.colour_patches else ():
-        light = light * np.exp(np.float32(config.colour_patches * rng.random()) * ripple(rng, scan.xyz, wavelength * rng.uniform(0.6, 2)))
+        light = light * np.exp(
+            np.float32(config.colour_patches * rng.random()) * ripple(rng, scan.xyz, wavelength * rng.uniform(0.6, 2))
+        )
     colour = scan.rgb * light + (shift - 1).astype(np.float32)
     if config.colour_patches:
         colour = colour.clip(-1.2, 1.2)

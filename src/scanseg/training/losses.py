@@ -75,11 +75,15 @@ def compute_loss(decoded: Decoded, superpoints: Superpoints, targets: Targets, c
     if processes > 1:
         distributed.all_reduce(count)
     values = torch.stack(totals) * processes / count.clamp(min=1e-12)
-    by_name = {name: values.detach()[[i for i, other in enumerate(names) if other == name]] for name in dict.fromkeys(names)}
+    by_name = {
+        name: values.detach()[[i for i, other in enumerate(names) if other == name]] for name in dict.fromkeys(names)
+    }
     return Loss(values @ values.new_tensor([getattr(config.weights, name) for name in names]), by_name, matches)
 
 
-def _query_terms(prediction: Prediction, matched: Tensor, targets: Targets, weights: Tensor, config: LossConfig) -> Iterator[Term]:
+def _query_terms(
+    prediction: Prediction, matched: Tensor, targets: Targets, weights: Tensor, config: LossConfig
+) -> Iterator[Term]:
     paired, found, scenes = matched >= 0, matched.clamp(min=0), weights.new_tensor(len(weights))
 
     def scene_means(name: str, values: Tensor, counted: Tensor) -> Term:
@@ -98,7 +102,9 @@ def _query_terms(prediction: Prediction, matched: Tensor, targets: Targets, weig
     inside, true_size = logits.sigmoid(), (truth @ column)[..., 0]
     bce = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
     yield scene_means("bce", (bce @ column)[..., 0] / weights.sum(1, keepdim=True), paired)
-    yield scene_means("dice", dice_loss((inside * truth @ column)[..., 0], (inside @ column)[..., 0] + true_size), paired)
+    yield scene_means(
+        "dice", dice_loss((inside * truth @ column)[..., 0], (inside @ column)[..., 0] + true_size), paired
+    )
     if prediction.scores is not None:
         on = (logits >= 0).to(logits.dtype)
         shared = (on * truth @ column)[..., 0]
@@ -136,7 +142,11 @@ def _vote_terms(votes: Votes, xyz: Tensor, targets: Targets, weights: Tensor) ->
     if votes.offsets is not None:
         offsets = targets.centres.take_along_dim(found[..., None], 1) - xyz
         yield "vote_offset", ((votes.offsets - offsets).abs().sum(2) * importance).sum(), importance.sum()
-        yield "vote_direction", -(functional.cosine_similarity(votes.offsets, offsets, 2) * importance).sum(), importance.sum()
+        yield (
+            "vote_direction",
+            -(functional.cosine_similarity(votes.offsets, offsets, 2) * importance).sum(),
+            importance.sum(),
+        )
 
 
 def _box_iou(first: Tensor, second: Tensor) -> Tensor:

@@ -31,8 +31,8 @@ def match(decoded: Decoded, targets: Targets, weights: Tensor, costs: Costs) -> 
     objects = torch.arange(targets.classes.shape[1], device=weights.device)
     masks = (targets.superpoint_object[:, None] == objects[:, None]) * weights[:, None]
     # All layers and scenes cross to the host together.
-    cost = torch.stack([_cost(layer, targets, masks, weights, costs) for layer in decoded.layers])
-    cost = torch.where(targets.classes[:, None] < 0, torch.inf, cost.nan_to_num(1e6, 1e6, -1e6)).cpu().numpy()
+    stacked = torch.stack([_cost(layer, targets, masks, weights, costs) for layer in decoded.layers])
+    cost = torch.where(targets.classes[:, None] < 0, torch.inf, stacked.nan_to_num(1e6, 1e6, -1e6)).cpu().numpy()
     matched = np.full(cost.shape[:3], -1)
     for layer, scene in np.ndindex(cost.shape[:2]):
         present = cost[layer, scene][:, np.isfinite(cost[layer, scene, 0])]

@@ -26,10 +26,16 @@ Validation = Callable[[Network], dict[str, float]]
 
 
 class Training(lightning.LightningModule):
-    """The whole run is one Lightning epoch. It ends at its last step or its time limit, and the schedule fits either."""
+    """The whole run is one Lightning epoch. Its schedule fits the last step or the time limit, whichever is first."""
 
     def __init__(
-        self, network: Network, samples: Samples, folder: Path, workers: int, time_limit: float | None, validation: Validation | None
+        self,
+        network: Network,
+        samples: Samples,
+        folder: Path,
+        workers: int,
+        time_limit: float | None,
+        validation: Validation | None,
     ) -> None:
         super().__init__()
         self.network, self.samples, self.folder = network, samples, folder
@@ -56,8 +62,10 @@ class Training(lightning.LightningModule):
 
     def train_dataloader(self) -> torch.utils.data.DataLoader:
         batches = Batches(self.recipe.batch_size, self.global_rank, self.trainer.world_size, self.done_steps)
-        ahead = {"prefetch_factor": 4} if self.workers else {}
-        return torch.utils.data.DataLoader(self.samples, batch_sampler=batches, collate_fn=list, num_workers=self.workers, **ahead)  # type: ignore[arg-type]
+        ahead: dict[str, Any] = {"prefetch_factor": 4} if self.workers else {}
+        return torch.utils.data.DataLoader(
+            self.samples, batch_sampler=batches, collate_fn=list, num_workers=self.workers, **ahead
+        )
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
         return batch
@@ -69,7 +77,7 @@ class Training(lightning.LightningModule):
         for sample in samples:
             if isinstance(sample, ScanError):
                 raise sample
-        scenes, truths = zip(*samples)  # type: ignore[arg-type]
+        scenes, truths = zip(*samples)
         torch.manual_seed(self.recipe.seed + self.global_step)
         self.statistics = [buffer.clone() for buffer in self.network.buffers()]
         decoded, superpoints = self.network(self.network.batch(scenes))
@@ -94,7 +102,9 @@ class Training(lightning.LightningModule):
             for buffer, before in zip(self.network.buffers(), self.statistics):
                 buffer.copy_(before)
             if self.bad_steps > MOST_BAD_STEPS:
-                raise ScanError(f"{self.folder}: the loss is no longer finite; start again with a lower optimiser.learning_rate")
+                raise ScanError(
+                    f"{self.folder}: the loss is no longer finite; start again with a lower optimiser.learning_rate"
+                )
         elif config.gradient_limit and norm > config.gradient_limit:
             torch.nn.utils.clip_grads_with_norm_(self.parameters(), config.gradient_limit, norm)
 
@@ -119,7 +129,9 @@ class Training(lightning.LightningModule):
         self.network.train()
         for logger in self.loggers:
             logger.log_metrics({f"val/{name}": value for name, value in scores.items()}, self.global_step)
-        self.print(f"step {self.global_step}: " + ", ".join(f"{name} {100 * value:.1f}" for name, value in scores.items()))
+        self.print(
+            f"step {self.global_step}: " + ", ".join(f"{name} {100 * value:.1f}" for name, value in scores.items())
+        )
         if scores["map"] >= self.best_map:
             self.best_map = scores["map"]
             self._save_model(BEST_FILE)

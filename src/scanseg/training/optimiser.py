@@ -38,7 +38,11 @@ def make_optimiser(network: nn.Module, config: OptimiserConfig) -> torch.optim.O
         is_matrix = name.endswith("weight") and parameter.ndim > 1 and min(_as_matrix(parameter).shape) >= 32
         groups.setdefault((config.kind == "muon" and is_matrix, name.startswith("decoder.")), []).append(parameter)
     settings = [
-        {"params": parameters, "muon": muon, "peak": config.learning_rate * (config.decoder_rate_factor if decoder else 1)}
+        {
+            "params": parameters,
+            "muon": muon,
+            "peak": config.learning_rate * (config.decoder_rate_factor if decoder else 1),
+        }
         for (muon, decoder), parameters in groups.items()
     ]
     return MuonAdamW(settings, config.learning_rate, weight_decay=config.weight_decay, fused=True)
@@ -69,7 +73,12 @@ class MuonAdamW(torch.optim.AdamW):
         matrix = _as_matrix(parameter)
         if len(matrix) < matrix.shape[1]:
             matrix, direction = matrix.T, direction.T
-        matrix.addmm_(direction, _whitening(direction.T @ direction), beta=1 - rate * decay, alpha=-0.2 * rate * len(matrix) ** 0.5)
+        matrix.addmm_(
+            direction,
+            _whitening(direction.T @ direction),
+            beta=1 - rate * decay,
+            alpha=-0.2 * rate * len(matrix) ** 0.5,
+        )
 
 
 def _as_matrix(tensor: Tensor) -> Tensor:

@@ -72,10 +72,14 @@ def _read(name_or_path: str, folder: Path, visited: tuple[Path, ...]) -> dict[st
 
 
 def _merged(base: Any, changes: Any, name: str = "") -> Any:
-    """TOML has no null, so the word "none" stands for it. A network part that changes its `kind` keeps only its size."""
+    """TOML has no null, so "none" stands for it. A network part that changes its `kind` keeps only its size."""
     if not isinstance(changes, dict):
         return None if changes == "none" else changes
     kept = base if isinstance(base, dict) else {}
     if name in ("backbone", "decoder") and changes.get("kind", kept.get("kind")) != kept.get("kind"):
-        kept = {key: value for key, value in kept.items() if key in DecoderConfig.model_fields and changes["kind"] != "pretraining"}
+        kept = {
+            key: value
+            for key, value in kept.items()
+            if key in DecoderConfig.model_fields and changes["kind"] != "pretraining"
+        }
     return kept | {key: _merged(kept.get(key), value, key) for key, value in changes.items()}

@@ -58,7 +58,10 @@ def train(recipe: Recipe, launch: Launch, say: Callable[[str], None] = print) ->
     is_first = int(os.environ.get("RANK", os.environ.get("LOCAL_RANK", 0))) == 0
     say = say if is_first else lambda _: None
     if recipe.batch_size % processes:
-        raise ScanError(f"a batch of {recipe.batch_size} does not divide among {processes} processes; change batch_size with --set, or --devices")
+        raise ScanError(
+            f"a batch of {recipe.batch_size} does not divide among {processes} processes; "
+            "change batch_size with --set, or --devices"
+        )
     dataset, held_out = _open_data(recipe, launch)
     census = check_labels(dataset)
     classes = recipe.model.classes or dataset.classes
@@ -67,7 +70,9 @@ def train(recipe: Recipe, launch: Launch, say: Callable[[str], None] = print) ->
         if len(absent) == len(classes):
             raise ScanError(f"{launch.data}: has no object of the recipe's classes")
         say(f"No training object for: {', '.join(absent)}")
-    model = recipe.model.checked(recipe.model.model_dump() | {"classes": classes, "labels_surfaces": census.has_surfaces})
+    model = recipe.model.checked(
+        recipe.model.model_dump() | {"classes": classes, "labels_surfaces": census.has_surfaces}
+    )
     recipe = recipe.model_copy(update={"model": model})
 
     resuming = _check_folder(launch.folder, recipe, dataset)
@@ -76,13 +81,19 @@ def train(recipe: Recipe, launch: Launch, say: Callable[[str], None] = print) ->
     if launch.init and not resuming:
         if (init := model_path(launch.init)).resolve().parent == launch.folder.resolve():
             raise ScanError(f"{init}: would be overwritten; choose another folder for the run")
-        say(f"Starting from {launch.init}" if start_from(network, init) else f"Starting from the backbone of {launch.init}")
+        say(
+            f"Starting from {launch.init}"
+            if start_from(network, init)
+            else f"Starting from the backbone of {launch.init}"
+        )
     if is_first:
         stored = {"format": FORMAT_VERSION, "recipe": recipe.model_dump(mode="json"), "scans": dataset.names}
         write_text(launch.folder / RUN_FILE, json.dumps(stored, indent=1))
 
     cores = max(1, (os.cpu_count() or 1) // devices)
-    workers = launch.workers if launch.workers is not None else min(cores - 1, 14) if device.type != "cpu" else cores // 8
+    workers = (
+        launch.workers if launch.workers is not None else min(cores - 1, 14) if device.type != "cpu" else cores // 8
+    )
     precision = choose_precision(recipe.precision, device)
     validation = partial(_validate, held_out, precision) if held_out and model.decoder.kind != "pretraining" else None
     module = Training(network, Samples(dataset, recipe), launch.folder, workers, launch.time_limit, validation)
@@ -96,7 +107,9 @@ def train(recipe: Recipe, launch: Launch, say: Callable[[str], None] = print) ->
 def _open_data(recipe: Recipe, launch: Launch) -> tuple[Dataset, Dataset | None]:
     dataset = open_dataset(launch.data, usual_split="train")
     if recipe.needs_split and dataset.split is None:
-        raise ScanError(f"{launch.data}: is not split, so this recipe would train on validation scans; prepare it with --splits")
+        raise ScanError(
+            f"{launch.data}: is not split, so this recipe would train on validation scans; prepare it with --splits"
+        )
     if launch.validation:
         return dataset, open_dataset(launch.validation)
     return dataset, open_dataset(launch.data) if "val" in dataset.splits else None
@@ -107,16 +120,24 @@ def _check_folder(folder: Path, recipe: Recipe, dataset: Dataset) -> bool:
     with naming(folder):
         if not (folder / STATE_FILE).exists():
             if any((folder / name).exists() for name in (LAST_FILE, BEST_FILE)):
-                raise ScanError(f"holds a model but no {STATE_FILE} to resume from; choose another folder, and give this as --init")
+                raise ScanError(
+                    f"holds a model but no {STATE_FILE} to resume from; choose another folder, and give this as --init"
+                )
             return False
         try:
             stored = json.loads((folder / RUN_FILE).read_bytes())
             if stored["format"] > FORMAT_VERSION:
-                raise ScanError(f"has run format {stored['format']}, but this scanseg reads up to {FORMAT_VERSION}; upgrade scanseg")
+                raise ScanError(
+                    f"has run format {stored['format']}, but this scanseg reads up to {FORMAT_VERSION}; upgrade scanseg"
+                )
             before, scans = Recipe.checked(stored["recipe"]).model_dump(exclude=PACING), stored["scans"]
         except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
             raise ScanError(f"its {RUN_FILE} is missing or damaged ({first_line(error)})") from error
-        if change := "the scans" if scans != dataset.names else _first_difference(before, recipe.model_dump(exclude=PACING)):
+        if (
+            change := "the scans"
+            if scans != dataset.names
+            else _first_difference(before, recipe.model_dump(exclude=PACING))
+        ):
             raise ScanError(f"holds a run that differs in {change}; choose another folder, and give this one as --init")
         return True
 

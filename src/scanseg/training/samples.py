@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from scanseg.datasets.base import Dataset
 from scanseg.classes import match_classes
+from scanseg.datasets.base import Dataset
 from scanseg.errors import ScanError, naming
 from scanseg.geometry.sampling import with_face_samples
 from scanseg.inputs import Preparation, Scene, with_mesh_geometry
@@ -68,5 +68,7 @@ def _without_faces(scan: Scan, labels: Labels, preparation: Preparation) -> tupl
     """Augmentation drops points, so first take from a mesh what its preparation would."""
     if scan.faces is None or not preparation.thinned:
         return with_mesh_geometry(scan), labels
-    cloud, sample_face = with_face_samples((scan.xyz - np.nanmean(scan.xyz, 0)).astype(np.float32), scan, preparation.sample_spacing)
+    cloud, sample_face = with_face_samples(
+        (scan.xyz - np.nanmean(scan.xyz, 0)).astype(np.float32), scan, preparation.sample_spacing
+    )
     return cloud, labels.take(np.append(np.arange(len(scan)), scan.faces[sample_face, 0]))

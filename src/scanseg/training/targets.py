@@ -36,7 +36,13 @@ class Targets:
         if labels.point_surface is not None:
             background = class_count + _commonest(superpoint, labels.point_surface, len(SURFACES))[0]
         superpoint_class = np.where(owner >= 0, np.append(labels.object_class, 0)[owner], background)
-        arrays = (labels.object_class, group_means(scene.xyz, labels.point_object, count), boxes, owner, superpoint_class)
+        arrays = (
+            labels.object_class,
+            group_means(scene.xyz, labels.point_object, count),
+            boxes,
+            owner,
+            superpoint_class,
+        )
         return cls(*(torch.from_numpy(array)[None] for array in arrays))
 
     @classmethod

@@ -25,7 +25,9 @@ def start_from(network: Network, path: Path) -> bool:
         donor = read_model(path) if tensors is None or any(name.startswith("decoder.") for name in tensors) else None
         theirs, ours = dict(donor.state_dict() if donor else tensors or {}), network.state_dict()
         stem = "backbone.stem.weight"
-        if stem in theirs and stem in ours and theirs[stem].shape[1] < ours[stem].shape[1]:  # added features start at zero
+        if (
+            stem in theirs and stem in ours and theirs[stem].shape[1] < ours[stem].shape[1]
+        ):  # added features start at zero
             theirs[stem] = torch.nn.functional.pad(theirs[stem], (0, 0, 0, ours[stem].shape[1] - theirs[stem].shape[1]))
         for name in filter(_is_class_layer, theirs.keys() & ours.keys()) if donor else ():
             assert donor is not None
@@ -37,9 +39,13 @@ def start_from(network: Network, path: Path) -> bool:
 
         misfits = [name for name in ours if name not in theirs or theirs[name].shape != ours[name].shape]
         if misfits and misfits[0].startswith("backbone."):
-            raise ScanError(f"its backbone differs from the recipe's, at {misfits[0]}; use the recipe that it was trained with")
+            raise ScanError(
+                f"its backbone differs from the recipe's, at {misfits[0]}; use the recipe that it was trained with"
+            )
         same_decoder = donor is not None and donor.config.decoder.kind == network.config.decoder.kind and not misfits
-        network.load_state_dict({name: theirs[name] if same_decoder or name.startswith("backbone.") else ours[name] for name in ours})
+        network.load_state_dict(
+            {name: theirs[name] if same_decoder or name.startswith("backbone.") else ours[name] for name in ours}
+        )
         return same_decoder
 
 

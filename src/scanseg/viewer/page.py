@@ -49,13 +49,23 @@ class Page:
 
         modes = ["instance", "class"] * bool(found) + ["photo", "superpoint"]
         self.colouring = gui.add_dropdown("Colour by", modes)
-        self.isolated = gui.add_dropdown("Object", [EVERYTHING, *(found.captions if found else [])], visible=bool(found))
+        self.isolated = gui.add_dropdown(
+            "Object", [EVERYTHING, *(found.captions if found else [])], visible=bool(found)
+        )
         self.min_score = gui.add_slider("Least score", 0.0, 1.0, 0.01, 0.0, visible=bool(found))
         self.show_boxes = gui.add_checkbox("Boxes", True, visible=bool(found))
         self.show_truth = gui.add_checkbox("Truth beside", bool(exhibit.truth), visible=bool(exhibit.truth))
         self.cut = gui.add_slider("Cut above (m)", 0.0, max(top, 0.1), 0.05, max(0.0, min(top, max(2.0, top - 1.0))))
         self.point_size = gui.add_slider("Point size (m)", 0.005, 0.08, 0.005, 0.025)
-        for control in (self.colouring, self.isolated, self.min_score, self.show_boxes, self.show_truth, self.cut, self.point_size):
+        for control in (
+            self.colouring,
+            self.isolated,
+            self.min_score,
+            self.show_boxes,
+            self.show_truth,
+            self.cut,
+            self.point_size,
+        ):
             control.on_update(lambda _: self.redraw())
 
         shift = self.beside * bool(exhibit.truth)
@@ -91,11 +101,18 @@ class Page:
             ids = np.where(np.isin(labelling.labels.point_object, objects), labelling.labels.point_object, -1)
             tints = labelling.labels.object_class if mode == "class" else np.arange(len(wanted))
         if mode == "photo":
-            colours = np.repeat(90 + 130 * xyz[:, 2:].clip(0, 3) / 3, 3, 1) if self.exhibit.rgb is None else self.exhibit.rgb
+            colours = (
+                np.repeat(90 + 130 * xyz[:, 2:].clip(0, 3) / 3, 3, 1) if self.exhibit.rgb is None else self.exhibit.rgb
+            )
         else:
             colours = id_colours(self._superpoints if mode == "superpoint" else np.append(tints, -1)[ids])
         shown = xyz[:, 2] <= self.cut.value if isolated == EVERYTHING else ids >= 0
-        style = {"point_size": self.point_size.value, "point_shape": "circle", "precision": "float32", "position": position}
+        style = {
+            "point_size": self.point_size.value,
+            "point_shape": "circle",
+            "precision": "float32",
+            "position": position,
+        }
         nodes = [scene.add_point_cloud(f"/{name}_points", xyz[shown], colours[shown].astype(np.uint8), **style)]
         if labelling and self.show_boxes.value and len(objects):
             lines = np.concatenate([labelling.boxes[index].corners()[_EDGES] for index in objects])

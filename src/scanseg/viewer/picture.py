@@ -27,7 +27,9 @@ def draw_result(result: Segmentation) -> Image.Image:
         xyz, rgb, ids = samples.xyz, samples.rgb, result.face_ids[samples.face]
     else:
         rows = spread_rows(len(scan), MOST_POINTS)
-        xyz, rgb, ids = result.frame.to_canonical(scan.xyz[rows]), None if scan.rgb is None else scan.rgb[rows], ids[rows]
+        xyz = result.frame.to_canonical(scan.xyz[rows])
+        rgb = None if scan.rgb is None else scan.rgb[rows]
+        ids = ids[rows]
     near = without_outliers(xyz)
     captions = [f"{index}  {obj.label[:20]}  {obj.score:.2f}" for index, obj in enumerate(result.objects)]
     return draw_picture(xyz[near], None if rgb is None else rgb[near], ids[near], captions)
