@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from reference import assert_close, golden
 
 from scanseg.errors import ScanError
-from scanseg.sparse import cpu, cpu_norm, plain
+from scanseg.sparse import cpu, cpu_lookup, cpu_norm, plain
 from scanseg.sparse.grid import WIDEST, Grid
 from scanseg.sparse.layers import NormRelu, convolve
 
@@ -85,10 +85,10 @@ def test_bfloat16_rounds_as_torch_does():
 
 
 @pytest.mark.parametrize("size", [3, 5])
-def test_hashed_neighbours_match_sorted_ones(size, monkeypatch):
-    hashed = random_grid(2, 5000, 20).window(size).rows
-    monkeypatch.setattr(cpu, "find_shifted", plain.find_shifted)
-    assert torch.equal(hashed, random_grid(2, 5000, 20).window(size).rows)
+def test_merged_neighbours_match_searched_ones(size, monkeypatch):
+    merged = random_grid(2, 5000, 20).window(size).rows
+    monkeypatch.setattr(cpu_lookup, "find_shifted", plain.find_shifted)
+    assert torch.equal(merged, random_grid(2, 5000, 20).window(size).rows)
 
 
 @given(st.sampled_from([1, 2, 300, 5000]), st.sampled_from([3, 32]))

@@ -32,7 +32,7 @@ def group_members(groups: np.ndarray, count: int) -> list[np.ndarray]:
 
 
 @kernel
-def find_slot(keys: np.ndarray, key: int) -> int:
+def _find_slot(keys: np.ndarray, key: int) -> int:
     """Where `key` is, or belongs, in an open-addressed table of a power-of-two size in which -1 marks a free slot."""
     mask = len(keys) - 1
     slot = ((key ^ (key >> 29)) * 0x5851F42D4C957F2D >> 32) & mask
@@ -54,7 +54,7 @@ def _cell_groups(xyz: np.ndarray, cells_per_unit: np.ndarray) -> tuple[np.ndarra
         key = 0
         for axis in range(3):
             key = key << AXIS_BITS | int(np.floor(xyz[point, axis] * cells_per_unit[axis])) & ((1 << AXIS_BITS) - 1)
-        slot = find_slot(keys, key)
+        slot = _find_slot(keys, key)
         if keys[slot] == -1:
             keys[slot], cell_of_slot[slot], first[count] = key, count, point
             count += 1
@@ -64,7 +64,7 @@ def _cell_groups(xyz: np.ndarray, cells_per_unit: np.ndarray) -> tuple[np.ndarra
             keys, cell_of_slot = np.full(2 * len(keys), -1, np.int64), np.empty(2 * len(keys), np.int32)
             for old in range(len(old_keys)):
                 if old_keys[old] != -1:
-                    slot = find_slot(keys, old_keys[old])
+                    slot = _find_slot(keys, old_keys[old])
                     keys[slot], cell_of_slot[slot] = old_keys[old], old_cells[old]
     return groups, first[:count].copy()
 

@@ -6,6 +6,7 @@ from scanseg.compiled import in_parallel, kernel
 from scanseg.geometry.cells import AXIS_BITS
 
 DOUBLINGS = 3
+PADDING = 32  # candidates come in whole vectors
 
 
 def nearest_neighbours(xyz: np.ndarray, count: int, radius: float) -> np.ndarray:
@@ -48,36 +49,61 @@ def _search(
     found: np.ndarray,
 ) -> None:
     """Points are sorted by bucket, so the 27 buckets round one are nine runs, which only ever move forward."""
-    count = found.shape[1]
-    run_start, run_stop = np.empty(9, np.int64), np.empty(9, np.int64)
-    run_shift = np.empty(9, np.int64)
+    run_start, run_stop, run_shift = np.empty(9, np.int64), np.empty(9, np.int64), np.empty(9, np.int64)
     for run in range(9):
         run_shift[run] = (run // 3 - 1 << 2 * AXIS_BITS) + (run % 3 - 1 << AXIS_BITS)
         run_start[run] = run_stop[run] = np.searchsorted(keys, keys[min(start, len(keys) - 1)] + run_shift[run] - 1)
-    # A rank packs the distance above the row, so that one integer comparison orders both.
-    ranks = np.empty(256, np.int64)
-    squared_reach = np.float32(reach * reach)
-    rank_scale = np.float32(2.0**30) / squared_reach
+    widest = 9 * _longest_run(keys) + PADDING
+    near_x, near_y, near_z = np.empty(widest, np.float32), np.empty(widest, np.float32), np.empty(widest, np.float32)
+    rows, ranks = np.empty(widest, np.int32), np.empty(widest, np.uint32)
+    size, place_bits, gathered_key, limit = 0, np.uint32(0), -1, np.float32(reach * reach).view(np.uint32)
     for point in range(start, stop):
         if not pending[order[point]]:
             continue
-        near = 0
-        for run in range(9):
-            middle = keys[point] + run_shift[run]
-            while run_start[run] < len(keys) and keys[run_start[run]] < middle - 1:
-                run_start[run] += 1
-            while run_stop[run] < len(keys) and keys[run_stop[run]] <= middle + 1:
-                run_stop[run] += 1
-            if near + run_stop[run] - run_start[run] >= len(ranks):
-                ranks = np.concatenate((ranks, np.empty(len(ranks) + run_stop[run] - run_start[run], np.int64)))
-            for other in range(run_start[run], run_stop[run]):
-                dx, dy, dz = xyz[other, 0] - xyz[point, 0], xyz[other, 1] - xyz[point, 1], xyz[other, 2] - xyz[point, 2]
-                squared = dx * dx + dy * dy + dz * dz
-                ranks[near] = int(squared * rank_scale) << 32 | order[other]
-                near += (squared < squared_reach) & (other != point)
-        for place in range(min(count, near)):
-            least = ranks[place]
-            for other in range(place + 1, near):
-                least, ranks[other] = min(least, ranks[other]), max(least, ranks[other])
-            found[order[point], place] = least & 0xFFFFFFFF
-        pending[order[point]] = near < count
+        if keys[point] != gathered_key:  # the points of a bucket share their candidates
+            gathered_key, filled = keys[point], np.uint64(0)
+            for run in range(9):
+                low, high, middle = np.uint64(run_start[run]), np.uint64(run_stop[run]), gathered_key + run_shift[run]
+                while low < len(keys) and keys[low] < middle - 1:
+                    low += np.uint64(1)
+                high = max(low, high)
+                while high < len(keys) and keys[high] <= middle + 1:
+                    high += np.uint64(1)
+                run_start[run], run_stop[run] = low, high
+                for other in range(low, high):
+                    near_x[filled], near_y[filled], near_z[filled] = xyz[other, 0], xyz[other, 1], xyz[other, 2]
+                    rows[filled] = order[other]
+                    filled += np.uint64(1)
+            for place in range(np.uint64(PADDING)):
+                near_x[filled + place] = 1e15
+                near_y[filled + place] = near_z[filled + place] = 0
+            size, place_bits = -(-np.int64(filled) // PADDING) * PADDING, np.uint32(PADDING - 1)
+            while place_bits < size - 1:
+                place_bits = np.uint32(2 * place_bits + 1)
+
+        # A rank is the squared distance's bits with the place in the lowest, so one vector minimum finds both.
+        x, y, z = xyz[point, 0], xyz[point, 1], xyz[point, 2]
+        for place in range(size):
+            dx, dy, dz = near_x[place] - x, near_y[place] - y, near_z[place] - z
+            ranks[place] = np.float32(dx * dx + dy * dy + dz * dz).view(np.uint32) & ~place_bits | np.uint32(place)
+        floor, count = np.uint32(0), 0
+        while count < found.shape[1]:
+            least = np.uint32(limit - floor)
+            for place in range(size):
+                least = min(least, np.uint32(ranks[place] - floor))  # those already taken wrap round
+            if floor + least >= limit:
+                break
+            found[order[point], count] = rows[(floor + least) & place_bits]
+            count += found[order[point], count] != order[point]
+            floor = np.uint32(floor + least + 1)
+        pending[order[point]] = count < found.shape[1]
+
+
+@kernel
+def _longest_run(keys: np.ndarray) -> int:
+    """The most points in three buckets above each other."""
+    longest = 1
+    for point in range(len(keys)):
+        while point + longest < len(keys) and keys[point + longest] <= keys[point] + 2:
+            longest += 1
+    return longest

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from scanseg.errors import ScanError
-from scanseg.sparse import cpu, plain
+from scanseg.sparse import cpu_lookup, plain
 from scanseg.sparse.table import Table
 
 AXIS_BITS = 18
@@ -55,7 +55,7 @@ class Grid:
         x, y, z = (self.cells + size // 2).unbind(1)
         reach = torch.arange(size, device=x.device) - size // 2
         shifts = ((reach[:, None, None] * stride + reach[:, None]) * stride + reach).flatten()
-        find = cpu.find_shifted if x.is_cpu else plain.find_shifted
+        find = cpu_lookup.find_shifted if x.is_cpu else plain.find_shifted
         return Table(find(((self.scene * stride + x) * stride + y) * stride + z, shifts), len(self), symmetric=True)
 
     @cached_property

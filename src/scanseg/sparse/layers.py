@@ -25,16 +25,16 @@ def convolve(x: Tensor, weight: Tensor, table: Table, onto: Tensor | None = None
     lowered = torch.is_autocast_enabled(device) and weight.dtype == torch.float32
     operands = torch.get_autocast_dtype(device) if lowered else weight.dtype
     with torch.autocast(device, enabled=False):
-        return _Convolve.apply(x.to(weight.dtype), weight, table, operands, onto)
+        return _Convolve.apply(x if x.dtype == operands else x.to(weight.dtype), weight, table, operands, onto)
 
 
-def back_end(x: Tensor, operands: torch.dtype) -> ModuleType:
-    if x.dtype != torch.float32:
+def back_end(weight: Tensor, operands: torch.dtype) -> ModuleType:
+    if weight.dtype != torch.float32:
         return plain
     # Opt-in until its tests have passed on a real card.
-    if x.is_cuda and os.environ.get(TRITON_SWITCH) == "1":
+    if weight.is_cuda and os.environ.get(TRITON_SWITCH) == "1":
         return importlib.import_module("scanseg.sparse.gpu")
-    return cpu if x.is_cpu and operands != torch.float16 else plain
+    return cpu if weight.is_cpu and operands != torch.float16 else plain
 
 
 class _Convolve(torch.autograd.Function):
@@ -44,12 +44,12 @@ class _Convolve(torch.autograd.Function):
     ) -> Tensor:
         context.save_for_backward(x, weight)
         context.table, context.operands = table, operands
-        return back_end(x, operands).convolve(x, weight, table, operands, onto)
+        return back_end(weight, operands).convolve(x, weight, table, operands, onto)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), table, operands = context.saved_tensors, context.table, context.operands
-        kernels, (for_x, for_weight, _, _, for_onto) = back_end(x, operands), context.needs_input_grad
+        kernels, (for_x, for_weight, _, _, for_onto) = back_end(weight, operands), context.needs_input_grad
         x_gradient = kernels.convolve(gradient, weight.mT, table.transposed, operands) if for_x else None
         weight_gradient = kernels.weight_gradient(x, gradient, table, operands) if for_weight else None
         return x_gradient, weight_gradient, None, None, gradient if for_onto else None

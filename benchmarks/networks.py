@@ -1,0 +1,100 @@
+"""The networks on a CPU, against the yardstick: the U-Net alone on spconv's CPU build, with one thread."""
+
+import sys
+import warnings
+from dataclasses import replace
+
+import torch
+
+import scanseg
+from benchmarks import subjects
+from benchmarks.peers import convolution_flops, peak_flops, peer_unet
+from benchmarks.timing import heading, milliseconds, run_python, seconds, show, threads
+from scanseg.inputs import prepare_scene
+from scanseg.models.loading import choose_precision
+from scanseg.segmenter import Inference, Segmenter
+
+PRECISION = choose_precision("auto", torch.device("cpu"))
+SPEED_UPS = {"msta3d": 6, "maft": 5, "spformer": 5}  # with bfloat16 hardware; half that without
+
+
+def measure(path):
+    scan = scanseg.read(path)
+    heading(f"{path.name}: {len(scan):,} points, {'a mesh' if scan.faces is not None else 'bare'}; {PRECISION}")
+    recipe, network = subjects.untrained("msta3d-scannet")
+    scene = prepare_scene(scan, network.config.preparation)
+    yardstick = _yardstick(network, scene)
+    show("yardstick", milliseconds(yardstick))
+    for kind, speed_up in SPEED_UPS.items():
+        model = Segmenter(subjects.untrained(f"{kind}-scannet")[1])
+        duration = seconds(lambda model=model: model.propose(scan))
+        with threads(1):
+            alone = seconds(lambda model=model: model.propose(scan), repeats=3)
+        comparison = f"{yardstick / duration:.1f}x faster; on one thread {yardstick / alone:.1f}x"
+        target = f"{speed_up / (1 if PRECISION == 'bfloat16' else 2):g}x"
+        show(f"{kind}, points to candidates", milliseconds(duration), comparison, target)
+        _stages(model, scan)
+    _efficiency(network, scene)
+
+    bundled, bare = scanseg.load(device="cpu"), scanseg.Scan(scan.xyz, scan.rgb)
+    show("bundled model, segment", milliseconds(seconds(lambda: bundled.segment(bare))), target="300 ms")
+    _stages(bundled, bare)
+
+    step, sample = subjects.training_step(recipe, network, PRECISION), subjects.labelled_scene(scan, network)
+    duration = seconds(lambda: step([sample]), repeats=5)
+    show("msta3d, a training step", milliseconds(duration), f"{duration / yardstick:.2f} of the yardstick", "0.5")
+    show("  its process's peak memory", f"{run_python('-m', __name__, path)[1]:.2f} GB", target="2.5 GB")
+
+
+@torch.no_grad()
+def _yardstick(network, scene):
+    with warnings.catch_warnings(action="ignore"):
+        import spconv.pytorch
+
+    batch = network.batch([scene])
+    job = peer_unet(spconv.pytorch, network.backbone, batch)[1]
+    with threads(1):  # with more, its values are wrong
+        torch.testing.assert_close(job(), network.backbone(batch.voxel_features, batch.grid)[0], atol=1e-3, rtol=1e-3)
+        return seconds(job, repeats=3)
+
+
+@torch.no_grad()
+def _stages(model, scan):
+    network, state = model.network, {}
+    stages = {
+        "superpoints": lambda: prepare_scene(scan, model.config.preparation),
+        "voxels": lambda: network.batch([state["superpoints"]]),
+        "U-Net": lambda: network.pool(state["voxels"]),
+        "decoder": lambda: network.decoder(state["U-Net"]),
+        "ranking": lambda: model.rank(Inference(state["superpoints"], state["decoder"])),
+    }
+
+    def stage(name):
+        with torch.autocast("cpu", torch.bfloat16, PRECISION == "bfloat16" and name in ("U-Net", "decoder")):
+            state[name] = stages[name]()
+
+    durations = seconds(*(lambda name=name: stage(name) for name in stages), repeats=3)
+    print("      " + ", ".join(f"{name} {milliseconds(duration)}" for name, duration in zip(stages, durations)))
+
+
+@torch.no_grad()
+def _efficiency(network, scene):
+    batch = network.batch([scene])
+
+    def unet():
+        grid = replace(batch.grid)  # without the tables that it has cached
+        network.backbone(batch.voxel_features, grid.levels(len(network.backbone.widths))[0])
+
+    flops = convolution_flops(network, unet)
+    for precision in dict.fromkeys(["float32", PRECISION]):
+        with torch.autocast("cpu", torch.bfloat16, precision == "bfloat16"):
+            duration, peak = seconds(unet), peak_flops(precision)
+        comparison = f"{flops / duration / peak:.0%} of the peak of {peak / 1e9:,.0f} GFLOP/s"
+        show(f"U-Net with its tables, {precision}", milliseconds(duration), comparison, "60%")
+
+
+if __name__ == "__main__":  # training steps in a process of their own, to see its memory
+    recipe, network = subjects.untrained("msta3d-scannet")
+    step = subjects.training_step(recipe, network, PRECISION)
+    for _ in range(3):
+        step([subjects.labelled_scene(scanseg.read(sys.argv[1]), network)])
