@@ -4,7 +4,7 @@ import numpy as np
 
 from scanseg.simulation import casework, colours, upholstery
 from scanseg.simulation.furniture import Furniture
-from scanseg.simulation.pieces import Piece, about, block, group
+from scanseg.simulation.pieces import Piece, about, block, group, weld
 
 
 class Arranger:
@@ -89,6 +89,11 @@ class Arranger:
             [chair.turned(self.rng.normal(0, 0.08)) for _ in range(self.rng.integers(2, 6))],
             self.rng.uniform(-0.02, 0.12),
         )
+
+    def stack_of_chairs(self) -> Piece:
+        """One object, as ScanNet labels it."""
+        chair, step = upholstery.side_chair(self.rng), self.rng.uniform(0.06, 0.11)
+        return weld("chair", [chair.moved(0, -0.025 * i, step * i) for i in range(self.rng.integers(2, 7))])
 
     def sofa_corner(self) -> Piece:
         rng, sofa = self.rng, self.need("sofa", "sofa", "corner_sofa")

@@ -74,6 +74,8 @@ def _meeting(room: Room, make: Arranger) -> None:
         if room.put_anywhere(make.table_with_chairs(tables, chairs), 0.95):
             break
     room.put_at_wall(make.row_of_chairs(), 0.1, 0.2)
+    for _ in range(room.rng.poisson(0.25)):
+        room.put_at_wall(make.stack_of_chairs(), 0, 0.15)
 
 
 def _classroom(room: Room, make: Arranger) -> None:

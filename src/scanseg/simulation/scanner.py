@@ -49,10 +49,13 @@ def scan_rooms(rng: np.random.Generator, rooms: list[Room], world: Piece) -> tup
     triangle, facing = triangle[first], facing[first]
 
     neighbours = nearest_neighbours(xyz, 6, 2 * spacing)
+    if not device.stations and rng.random() < 0.65:  # fusion leaves no pinholes
+        xyz, source = _closed(xyz, neighbours, spacing)
+        triangle, facing, neighbours = triangle[source], facing[source], nearest_neighbours(xyz, 6, 2 * spacing)
     xyz += np.float32(device.roughness * rng.uniform(0.3, 1.5)) * facing * ripple(rng, xyz, 0.14)
     for _ in range(rng.integers(device.smoothing_passes[0], device.smoothing_passes[1] + 1)):
         xyz = 0.3 * xyz + 0.7 * _neighbour_mean(xyz, neighbours)
-    rgb = _lit(rng, xyz, world.rgba[triangle, :3], facing)
+    rgb = _lit(rng, xyz, _patterned(rng, xyz, world, triangle), facing)
     rgb = 0.5 * rgb + 0.5 * _neighbour_mean(rgb, neighbours)
     if not device.stations:  # colour is projected from blurred, slightly misplaced frames
         for _ in range(rng.integers(4)):
@@ -60,6 +63,28 @@ def scan_rooms(rng: np.random.Generator, rooms: list[Room], world: Piece) -> tup
     kept = _kept(rng, xyz, neighbours, device)
     drift = device.roughness * rng.uniform(0, 2) * (ripple(rng, xyz, 0.9, 3) * 0.5 + ripple(rng, xyz, 4, 3) * 1.5)
     return (xyz + drift)[kept].astype(np.float32), rgb[kept].clip(0, 255).astype(np.uint8), world.part[triangle[kept]]
+
+
+def _closed(xyz: np.ndarray, neighbours: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray]:
+    """With further points in the empty cells between neighbours, and the old point that each takes after."""
+    source = np.tile(np.arange(len(xyz)), 3)
+    ends = xyz.take(np.append(source[: len(xyz)], neighbours[:, -2:].T), 0)
+    starts = xyz.take(source, 0)
+    close = np.einsum("ij,ij->i", ends - starts, ends - starts) < (3.5 * spacing) ** 2
+    middles, source = ((starts + ends) / 2)[close], source[close]
+    first = cell_groups(middles, spacing)[1]
+    return middles[first], source[first]
+
+
+def _patterned(rng: np.random.Generator, xyz: np.ndarray, world: Piece, triangle: np.ndarray) -> np.ndarray:
+    """(N, 3) albedo. Some things are plain; others have grain, prints or wear, each to its own degree."""
+    part, strengths = world.part[triangle], rng.exponential(rng.uniform(0.02, 0.16), (len(world.labels), 3))
+    strengths[np.isin(world.labels, ["wall", "ceiling"])] *= 0.4
+    apart = xyz + part[:, None].astype(np.float32)  # so that no pattern runs on from one object to the next
+    waves = np.concatenate([ripple(rng, apart, wavelength) for wavelength in (0.1, 0.3, 0.8)], 1)
+    shade = np.einsum("ij,ij->i", waves, strengths.clip(max=0.35).astype(np.float32)[part])[:, None]
+    tint = np.float32(0.3) * strengths[part, :1].astype(np.float32) * ripple(rng, apart, 0.4, 3)
+    return world.rgba[triangle, :3] * np.exp(shade + tint)
 
 
 def _neighbour_mean(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
@@ -120,7 +145,10 @@ def _lit(rng: np.random.Generator, xyz: np.ndarray, albedo: np.ndarray, facing: 
     light = (
         0.9 + (facing @ lamp)[:, None] + 0.1 * ripple(rng, xyz, 2.5) + rng.uniform(0.01, 0.07) * ripple(rng, xyz, 0.25)
     )
-    return albedo * light.astype(np.float32)
+    cast = np.exp(
+        rng.normal(-0.1, 0.2) + rng.normal(0.04, 0.08) * np.array([1, 0, -1.5])
+    )  # exposure; warm or cold light
+    return albedo * light.astype(np.float32) * cast.astype(np.float32)
 
 
 def _kept(rng: np.random.Generator, xyz: np.ndarray, neighbours: np.ndarray, device: Device) -> np.ndarray:
