@@ -4,15 +4,20 @@ import sys
 import warnings
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 import scanseg
 from benchmarks import subjects
 from benchmarks.peers import convolution_flops, peak_flops, peer_unet
 from benchmarks.timing import heading, milliseconds, run_python, seconds, show, threads
+from scanseg.datasets.folder import LabelledFolder
 from scanseg.inputs import prepare_scene
 from scanseg.models.loading import choose_precision
 from scanseg.segmenter import Inference, Segmenter
+from scanseg.simulation.furniture import Furniture
+from scanseg.simulation.simulate import simulate_folder
+from scanseg.training.samples import Samples
 
 PRECISION = choose_precision("auto", torch.device("cpu"))
 SPEED_UPS = {"msta3d": 6, "maft": 5, "spformer": 5}  # with bfloat16 hardware; half that without
@@ -44,6 +49,21 @@ def measure(path):
     duration = seconds(lambda: step([sample]), repeats=5)
     show("msta3d, a training step", milliseconds(duration), f"{duration / yardstick:.2f} of the yardstick", "0.5")
     show("  its process's peak memory", f"{run_python('-m', __name__, path)[1]:.2f} GB", target="2.5 GB")
+
+
+def measure_loading(scratch, rooms=16):
+    heading("Training the bundled recipe, with loading in the same process")
+    (recipe, network), folder = subjects.untrained("compact"), scratch / "training"
+    list(simulate_folder(Furniture(None), folder, rooms, 7, 1))
+    samples, step = Samples(LabelledFolder(folder), recipe), subjects.training_step(recipe, network, PRECISION)
+    batches, loaded = np.arange(rooms).reshape(-1, recipe.batch_size).tolist(), []
+
+    def load():
+        loaded[:] = [[samples[number] for number in batch] for batch in batches]
+
+    loading, stepping = seconds(load, lambda: list(map(step, loaded)), repeats=2)
+    share = f"{loading / (loading + stepping):.0%} of a step of {milliseconds((loading + stepping) / len(batches))}"
+    show("loading and augmentation", milliseconds(loading / len(batches)), share, "15%")
 
 
 @torch.no_grad()

@@ -1,5 +1,6 @@
 """The scans and networks that are timed."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from scanseg.classes import SCANNET_CLASSES
 from scanseg.datasets.folder import labels_of
 from scanseg.inputs import prepare_scene
 from scanseg.models.network import Network
+from scanseg.scan import Scan
 from scanseg.simulation.furniture import Furniture
 from scanseg.simulation.simulate import simulate_scan
 from scanseg.training.losses import compute_loss
@@ -17,10 +19,34 @@ from scanseg.training.recipe import load_recipe
 from scanseg.training.targets import Targets
 
 
-def simulated_room(points, first=0):
-    """The first simulated room from number `first` on that has about this many points."""
-    rooms = (simulate_scan(Furniture(None), 7, number) for number in range(first, first + 1000))
-    return next(room for room in rooms if 0.85 < len(room) / points < 1.15)
+def simulated_rooms(points, count):
+    """The first simulated rooms that have about this many points."""
+    rooms = (simulate_scan(Furniture(None), 7, number) for number in itertools.count())
+    return list(itertools.islice((room for room in rooms if 0.85 < len(room) / points < 1.15), count))
+
+
+def simulated_room(points):
+    return simulated_rooms(points, 1)[0]
+
+
+def side_by_side(room, count):
+    """Copies of a room in rows of eight, with a wall's thickness between them."""
+    pitch = np.ptp(room.xyz, axis=0) + 0.2
+    xyz = np.concatenate([room.xyz + pitch * np.float32([place % 8, place // 8, 0]) for place in range(count)])
+    return Scan(xyz, np.tile(np.full_like(room.xyz, 128, np.uint8) if room.rgb is None else room.rgb, (count, 1)))
+
+
+def write_las(path, scans):
+    import laspy
+
+    header = laspy.LasHeader(point_format=2)
+    header.scales = np.full(3, 0.001)
+    with laspy.open(path, "w", header=header) as writer:
+        for scan in scans:
+            points = laspy.ScaleAwarePointRecord.zeros(len(scan), header=header)
+            points.x, points.y, points.z = scan.xyz.T
+            points.red, points.green, points.blue = scan.rgb.T.astype(np.uint16) * 257
+            writer.write_points(points)
 
 
 def untrained(recipe_name):

@@ -116,12 +116,12 @@ class Segmenter:
             for label, score, mask in zip(ranked.classes, ranked.scores, ranked.masks)
         ]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write this model as one safetensors file."""
+    def save(self, path: str | os.PathLike[str], *, half: bool = False) -> None:
+        """Write this model as one safetensors file. `half` stores its matrices as float16."""
         with naming(path):
             if self.path and Path(path).exists() and self.path.samefile(path):
                 raise ScanError("is the file that this model was loaded from; choose another")
-            save_network(self.network, Path(path))
+            save_network(self.network, Path(path), half=half)
 
     def infer(self, scan: Scan) -> Inference:
         with naming(scan.path):
