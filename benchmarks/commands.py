@@ -11,7 +11,9 @@ from benchmarks.timing import heading, milliseconds, run_python, show
 def measure(paths, scratch):
     heading("Commands")
     jobs = {"floor": ["-c", "import torch, numba"], "scanseg --help": ["-m", "scanseg", "--help"]}
-    jobs |= {f"scanseg segment {path.name}": ["-m", "scanseg", "segment", path, "-o", scratch / "out"] for path in paths}
+    jobs |= {
+        f"scanseg segment {path.name}": ["-m", "scanseg", "segment", path, "-o", scratch / "out"] for path in paths
+    }
     times = {name: [] for name in jobs}
     for _ in range(6):  # in turns; the first is a warm-up
         for name, arguments in jobs.items():

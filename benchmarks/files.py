@@ -107,4 +107,9 @@ def _saved_predictions(scratch):
         for folder, ending in (rooms, "ply"), (kept, "predictions.safetensors"):
             (folder / f"{number}.{ending}").hardlink_to(folder / f"0.{ending}")
     duration = run_python("-m", "scanseg", "evaluate", rooms, "--predictions", kept)[0]
-    show(f"evaluate {VALIDATION_ROOMS} rooms' saved predictions", f"{duration:.1f} s", f"{len(room):,} points each", "10 s")
+    show(
+        f"evaluate {VALIDATION_ROOMS} rooms' saved predictions",
+        f"{duration:.1f} s",
+        f"{len(room):,} points each",
+        "10 s",
+    )

@@ -1,6 +1,8 @@
+import os
 from dataclasses import dataclass
 
 import pytest
+import torch
 from hypothesis import settings
 from samples import labelled_folder, simulated
 
@@ -9,6 +11,8 @@ from scanseg.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# Triton reads this when it is first imported, which torch's optimisers may do.
+os.environ["TRITON_INTERPRET"] = str(int(not torch.cuda.is_available()))
 
 
 @pytest.fixture(scope="session")

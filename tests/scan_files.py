@@ -30,7 +30,9 @@ def ply(encoding, colour_type="uchar", scale=1):
         body = (rows(table=np.c_[XYZ, colour]) + "3 0 1 2\n4 3 4 5 6\n").encode()
     else:
         body = b"".join(xyz.astype(f"{order}f8").tobytes() + rgb.tobytes() for xyz, rgb in zip(XYZ, colour))
-        body += b"".join(bytes([len(face)]) + np.array(face, f"{order}i4").tobytes() for face in ([0, 1, 2], [3, 4, 5, 6]))
+        body += b"".join(
+            bytes([len(face)]) + np.array(face, f"{order}i4").tobytes() for face in ([0, 1, 2], [3, 4, 5, 6])
+        )
     return "\n".join(header).encode() + body
 
 
@@ -69,7 +71,9 @@ def glb(path):
     scene.export(path)
 
 
-_OBJ = "".join(f"v {row}\n" for row in rows(table=np.c_[XYZ, RGB / 255]).splitlines()) + "f 1//1 2//1 3//1\nf -1 -2 -3\n"
+_OBJ = (
+    "".join(f"v {row}\n" for row in rows(table=np.c_[XYZ, RGB / 255]).splitlines()) + "f 1//1 2//1 3//1\nf -1 -2 -3\n"
+)
 _WITH_INTENSITY = rows(table=np.c_[XYZ, np.linspace(-2000, 900, 60).round(), RGB])
 _POSE = "0 0 0\n1 0 0\n0 1 0\n0 0 1\n1 0 0 0\n0 1 0 0\n0 0 1 0\n"
 FILES = {
@@ -88,7 +92,9 @@ FILES = {
     "plain.xyz": rows(),
     "tabs.txt": "X\tY\tZ\tRed\tGreen\tBlue\n" + rows("\t"),
     "cloudcompare.csv": "//X,Y,Z,R,G,B\n" + rows(","),
-    "excel.csv": "\ufeffSurvey 3;;\r\nx;y;z;r;g;b\r\n" + rows(";").replace(".", ",").replace("\n", "\r\n") + ";;;;;\r\n",
+    "excel.csv": "\ufeffSurvey 3;;\r\nx;y;z;r;g;b\r\n"
+    + rows(";").replace(".", ",").replace("\n", "\r\n")
+    + ";;;;;\r\n",
     "reordered.csv": '"Blue","Green","Red","Z","Y","X"\n' + rows(", ", np.c_[XYZ, RGB][:, ::-1]),
     "counted.pts": "60\n" + _WITH_INTENSITY,
     "posed.ptx": f"6\n10\n{_POSE}1 2 3 1\n" + rows(table=np.c_[XYZ - [1, 2, 3], np.full(60, 0.5), RGB]),
@@ -99,5 +105,7 @@ FILES = {
 
 def written(folder, name):
     path, content = folder / name, FILES[name]
-    content(path) if callable(content) else path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    content(path) if callable(content) else path.write_bytes(
+        content if isinstance(content, bytes) else content.encode()
+    )
     return path

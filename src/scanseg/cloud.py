@@ -29,7 +29,7 @@ class Cloud:
 
     @classmethod
     def of(cls, scan: Scan, frame: Frame, preparation: Preparation) -> "Cloud":
-        xyz = frame.to_canonical(scan.xyz, FARTHEST)
+        xyz = frame.levelled.to_canonical(scan.xyz, FARTHEST)
         glimpse = xyz[:: 1 + len(xyz) // 2000]
         if (
             len(glimpse := glimpse[np.isfinite(glimpse[:, 0])])
@@ -72,16 +72,15 @@ class Cloud:
     def box(self, rows: np.ndarray) -> Box:
         """Round some rising rows. The scan's own points count at their full precision."""
         own, samples = np.split(rows, [np.searchsorted(rows, len(self.scan))])
-        sampled = (
-            self.points.xyz.take(samples, 0) @ self.frame.rotation / self.frame.metres_per_unit + self.frame.origin
-        )
+        frame = self.frame.levelled
+        sampled = self.points.xyz.take(samples, 0) @ frame.rotation / frame.metres_per_unit + frame.origin
         return fit_box(np.concatenate([self.scan.xyz.take(own, 0), sampled]), self.frame)
 
 
 def around_origin(scan: Scan, frame: Frame, reach: float = 5.0) -> Scan | None:
     """A room's worth of bare points near the frame's origin, or None if there are hardly any."""
     rows = slice(None, None, 1 if scan.faces is not None else 1 + len(scan) // 4_000_000)
-    points = Scan(frame.to_canonical(scan.xyz[rows], reach), None if scan.rgb is None else scan.rgb[rows])
+    points = Scan(frame.levelled.to_canonical(scan.xyz[rows], reach), None if scan.rgb is None else scan.rgb[rows])
     if scan.faces is not None:  # faces that reach further have no finite area, and get no samples
         points = with_face_samples(points.xyz, scan, 0.025)[0]
     first = cell_groups(points.xyz, 0.015)[1]

@@ -85,5 +85,7 @@ def test_a_missing_extra_is_named(cli, tmp_path, monkeypatch):
 
 
 def test_help_imports_nothing_heavy():
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "scanseg", "--help"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "scanseg", "--help"], capture_output=True, text=True
+    )
     assert "segment" in done.stdout and not {"torch", "numba", "numpy"} & set(done.stderr.split())

@@ -36,7 +36,11 @@ def scannet(tmp_path):
     for number in range(3):
         raw_scannet(tmp_path / "raw", f"scene000{number}_00", labelled=number < 2)
     (tmp_path / "lists").mkdir()
-    for split, text in {"train": "scene0000_00\r\nscene0009_00\r\n", "val": "scene0001_00", "test": "scene0002_00"}.items():
+    for split, text in {
+        "train": "scene0000_00\r\nscene0009_00\r\n",
+        "val": "scene0001_00",
+        "test": "scene0002_00",
+    }.items():
         (tmp_path / f"lists/scannetv2_{split}.txt").write_text(text)
     return tmp_path / "raw"
 

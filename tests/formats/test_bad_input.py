@@ -64,7 +64,9 @@ def test_the_cause_is_named(tmp_path, name, content, message):
 
 
 @pytest.mark.parametrize("count", [400_000_000, 4_000_000_000])
-@pytest.mark.parametrize("name", ["little.ply", "ascii.ply", "binary.pcd", "compressed.pcd", "counted.pts", "8_bit.laz"])
+@pytest.mark.parametrize(
+    "name", ["little.ply", "ascii.ply", "binary.pcd", "compressed.pcd", "counted.pts", "8_bit.laz"]
+)
 def test_a_header_that_promises_too_much_is_refused_at_once(tmp_path, name, count):
     content = bytearray((path := written(tmp_path, name)).read_bytes())
     if name.endswith("laz"):
@@ -111,8 +113,25 @@ def test_a_mesh_reads_nothing_outside_its_own_folder(tmp_path):
     assert "not in its own folder" in refusal(inner / "m.gltf")
 
 
-WORDS = [b"", b"\n", b" ", b"-1", b"0", b"1e999", b"nan", b"99999999999999999999", b",", b'"', b"/", b"\0", b"\xff", b"x"]
-EDITS = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 9), st.sampled_from(WORDS) | st.binary(max_size=4)), max_size=4)
+WORDS = [
+    b"",
+    b"\n",
+    b" ",
+    b"-1",
+    b"0",
+    b"1e999",
+    b"nan",
+    b"99999999999999999999",
+    b",",
+    b'"',
+    b"/",
+    b"\0",
+    b"\xff",
+    b"x",
+]
+EDITS = st.lists(
+    st.tuples(st.floats(0, 1), st.integers(0, 9), st.sampled_from(WORDS) | st.binary(max_size=4)), max_size=4
+)
 
 
 @pytest.mark.filterwarnings("error")

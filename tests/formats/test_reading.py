@@ -41,7 +41,7 @@ def test_a_splat_takes_its_base_colour(tmp_path):
 
 def test_survey_coordinates_keep_their_precision_and_missing_points_their_place(tmp_path):
     xyz = XYZ + np.array([512_345, 5_412_345, 400])
-    xyz[3] = np.nan
+    xyz[3, 2] = np.nan
     (tmp_path / "survey.csv").write_text("x,y,z\n" + rows(",", xyz).replace("nan", ""))
     scan = scanseg.read(tmp_path / "survey.csv")
     np.testing.assert_allclose(scan.xyz, xyz, rtol=0, atol=1e-6)

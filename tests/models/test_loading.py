@@ -143,7 +143,9 @@ main(["segment", "room.ply", "-o", "out", "--model", "msta3d-scannet200"])
         variables = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
         variables |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hub")}
         variables |= {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
-        done = subprocess.run([sys.executable, "-c", script], env=variables, cwd=tmp_path, capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, "-c", script], env=variables, cwd=tmp_path, capture_output=True, text=True
+        )
         server.shutdown()
     assert done.stdout.split() == ["msta3d", "msta3d-scannet"], done.stderr
     assert done.returncode == 1 and "Traceback" not in done.stderr

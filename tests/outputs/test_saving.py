@@ -123,7 +123,18 @@ def test_a_failed_save_leaves_the_last_one_whole(result, tmp_path, monkeypatch):
 def test_cloudcompare_loads_the_fields_and_saves_training_data(result, tmp_path):
     path = result.save(tmp_path / "out")[0]
     shutil.copytree(tmp_path / "out", tmp_path / "corrected", ignore=shutil.ignore_patterns("scan.*"))
-    command = ["CloudCompare", "-SILENT", "-AUTO_SAVE", "OFF", "-O", path, "-C_EXPORT_FMT", "PLY", "-SAVE_CLOUDS", "FILE"]
+    command = [
+        "CloudCompare",
+        "-SILENT",
+        "-AUTO_SAVE",
+        "OFF",
+        "-O",
+        path,
+        "-C_EXPORT_FMT",
+        "PLY",
+        "-SAVE_CLOUDS",
+        "FILE",
+    ]
     variables = os.environ | {"QT_QPA_PLATFORM": "offscreen", "HOME": str(tmp_path)}
     subprocess.run([*command, tmp_path / "corrected/scan.ply"], env=variables, check=True, capture_output=True)
     example = LabelledFolder(tmp_path / "corrected").load("scan")

@@ -15,7 +15,9 @@ from scanseg.simulation.simulate import simulate_scan
 def test_each_kind_of_room_is_labelled_consistently(kind):
     scan = simulated(kind)
     instance, classes, surface = (scan.fields[name] for name in ("instance", "class", "surface"))
-    assert np.isfinite(scan.xyz).all() and np.array_equal(instance < 0, classes < 0) and not surface[instance >= 0].any()
+    assert (
+        np.isfinite(scan.xyz).all() and np.array_equal(instance < 0, classes < 0) and not surface[instance >= 0].any()
+    )
     assert np.unique([instance, classes], axis=1).shape[1] == instance.max() + 2 > 1
     assert classes.max() < len(SCANNET_CLASSES)
     assert abs(np.median(scan.xyz[surface == scanseg.SURFACES.index("floor"), 2])) < 0.1
@@ -28,7 +30,10 @@ def test_a_seed_and_number_fix_a_room():
 
 @pytest.fixture
 def cad(tmp_path):
-    shapes = {"gas tank/a.stl": trimesh.creation.cylinder(300, 1400), "pallet/b.obj": trimesh.creation.box([1200, 800, 150])}
+    shapes = {
+        "gas tank/a.stl": trimesh.creation.cylinder(300, 1400),
+        "pallet/b.obj": trimesh.creation.box([1200, 800, 150]),
+    }
     for name, shape in shapes.items():
         (tmp_path / "cad" / name).parent.mkdir(parents=True)
         shape.export(tmp_path / "cad" / name)

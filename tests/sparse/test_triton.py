@@ -21,7 +21,6 @@ needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
 @pytest.fixture(scope="module")
 def gpu():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TRITON_INTERPRET", str(int(DEVICE == "cpu")))
         module = importlib.import_module("scanseg.sparse.gpu")
         if DEVICE == "cpu":
             teach_interpreter_bfloat16(patch)

@@ -116,7 +116,9 @@ def test_a_step_that_is_not_finite_is_undone_and_never_saved(cli, labelled, tmp_
 
     monkeypatch.setattr("scanseg.training.module.compute_loss", spoiled)
     changes = options("--set", ["steps=99", "save_every=2", "needs_split=false"])
-    assert "no longer finite" in cli("train", "spformer-scannet", labelled, "-o", tmp_path, *SMALL, *changes, code=1).err
+    assert (
+        "no longer finite" in cli("train", "spformer-scannet", labelled, "-o", tmp_path, *SMALL, *changes, code=1).err
+    )
     network = read_network(tmp_path / "last.safetensors")
     assert network.backbone.out_norm.norm.num_batches_tracked == 2
     network.backbone.stem.weight.data[0] = torch.nan
@@ -149,7 +151,11 @@ def test_bad_labels_are_named_by_file_before_training(cli, labelled, tmp_path):
 
     data = relabelled(labelled, tmp_path / "data", scanseg.load().classes, spoil)
     errors = cli("train", "compact", data, "-o", tmp_path / "run", code=1).errors
-    causes = ["room1.ply: uses class", "room2.ply: has instance values that are not whole", "room3.ply: has no instance"]
+    causes = [
+        "room1.ply: uses class",
+        "room2.ply: has instance values that are not whole",
+        "room3.ply: has no instance",
+    ]
     assert len(errors) == 3 and all(cause in error for cause, error in zip(causes, errors))
 
 

@@ -1,6 +1,7 @@
 """A labelled folder: classes.txt, and scans with `instance` and `class` fields."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,7 +43,10 @@ class LabelledFolder(Dataset):
 
     def check_frame(self) -> None:
         """Refuse scans that are plainly not in metres with z up, on which everything would run and be wrong."""
-        readings = [plausible_frames(self.load(name).scan) for name in self.names[:: 1 + len(self) // 5]]
+        readings = []
+        for name in self.names[:: 1 + len(self) // 5]:
+            with suppress(ScanError):  # bad files are named later, all together
+                readings.append(plausible_frames(self.load(name).scan))
         odd = [frames[0] for frames in readings if not any(frame.brief() == "z up in m" for frame in frames)]
         if 2 * len(odd) > len(readings):
             raise ScanError(

@@ -1,7 +1,7 @@
 """The canonical frame: metres, z up, near the origin. Also the heading of walls and the level of the floor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,12 @@ class Frame:
     units: str
     up_source: str = "given"  # "given", "file" or "geometry"
     units_source: str = "given"
+    level_rotation: np.ndarray | None = None  # also takes out a tilt that is too slight to report
+
+    @property
+    def levelled(self) -> "Frame":
+        """The frame that the network works in."""
+        return self if self.level_rotation is None else replace(self, rotation=self.level_rotation)
 
     @property
     def metres_per_unit(self) -> float:

@@ -1,4 +1,7 @@
-"""Which way is up and what the units are, judged from a scan's geometry."""
+"""Which way is up and what the units are, judged from a scan's geometry.
+
+Every step turns and scales with the scan, so the network sees the same numbers however a room was saved.
+"""
 
 from dataclasses import dataclass
 
@@ -21,9 +24,10 @@ from scanseg.geometry.normals import face_area_vectors, point_normals
 from scanseg.geometry.sampling import sample_faces, spread_rows, without_outliers
 from scanseg.scan import Scan
 
-SAMPLE_POINTS, SKETCH_CELLS = 40_000, 9_000
+SIFTED_POINTS, SAMPLE_POINTS, SKETCH_CELLS = 2_000_000, 40_000, 9_000
 FEWEST_CELLS = 200  # with fewer there is nothing to judge by
-LEAST_TILT = np.radians(1.5)  # less is left as it is: the network copes, and boxes stay square to the file's axes
+LEAST_TILT = np.radians(1.5)  # with less, boxes stay square to the file's axes
+LEVEL_SPREAD = np.radians(3.5)  # of the normals of a level or plumb surface
 AXIS_HABIT = {"z": 2.0, "y": 1.0, "-y": 0.3, "-z": 0.0, "x": -1.0, "-x": -1.0}  # how usual each is, as log odds
 # Log odds for: a level floor, things low down, things high up, more tops low than high, a wide plan, slanted surfaces.
 # Fitted by logistic regression over the six axis directions of 400 simulated rooms.
@@ -52,35 +56,39 @@ def plausible_frames(scan: Scan, up: Up = "auto", units: str = "auto") -> list[F
     sketch = _sketch(scan)
     if up_source != "given" and len(sketch.xyz) >= FEWEST_CELLS:
         ups = [_levelled(sketch, ups[0], 10)] if scan.up else _plausible_ups(sketch)
-    return [
-        Frame(sketch.origin, _squared(sketch, direction), name, up_source, units_source)
-        for direction in ups
-        for name in known_units or _plausible_units(sketch, direction)
-    ]
+    frames = []
+    for direction in ups:
+        level = _settled(sketch, direction, 16)
+        level = level if level @ direction > np.cos(LEAST_TILT) else direction
+        rotation, levelled = _squared(sketch, direction), _squared(sketch, level)
+        names = known_units or _plausible_units(sketch, direction)
+        frames += [Frame(sketch.origin, rotation, name, up_source, units_source, levelled) for name in names]
+    return frames
 
 
 def _sketch(scan: Scan) -> _Sketch:
     sample = _sample(scan)
-    origin = np.quantile(sample, 0.5, axis=0, method="lower")
+    origin = np.ones(len(sample)) @ sample / len(sample)
     xyz = sample - origin
-    xyz = xyz[without_outliers(xyz)]
     distance = np.sqrt(np.einsum("ij,ij->i", xyz, xyz))
     scale = float(distance.max()) or 1.0
-    extent = np.ptp(np.linalg.eigh((xyz / scale).T @ (xyz / scale))[1].T @ xyz.T, axis=1)
+    axes = np.linalg.eigh((xyz / scale).T @ (xyz / scale))[1]
+    extent = np.ptp(axes.T @ xyz.T, axis=1)
     if extent.max() > 5 * extent.min():  # a whole storey: keep what lies round its middle
         distance = np.linalg.norm(xyz - xyz[distance.argmin()], axis=1)
         xyz = xyz[distance <= max(2 * extent.min(), np.quantile(distance, 0.1))]
-        extent = np.minimum(extent, np.ptp(xyz, axis=0).max())
+        extent = np.minimum(extent, np.ptp(axes.T @ xyz.T, axis=1).max())
     cell = max(np.sqrt(2 * (extent / scale) @ np.roll(extent / scale, 1) / SKETCH_CELLS), 1e-3) * scale
-    groups, first = cell_groups(xyz, cell)
-    xyz = group_means(xyz / cell, groups, len(first))
-    return _Sketch(origin, xyz, point_normals(xyz, nearest_neighbours(xyz, 8, 2.2)), cell)
+    xyz, back = xyz @ (axes / cell), axes.T.astype(np.float32)
+    groups, first = cell_groups(xyz, 1)
+    xyz = group_means(xyz, groups, len(first))
+    return _Sketch(origin, xyz @ back, point_normals(xyz, nearest_neighbours(xyz, 8, 2.2)) @ back, cell)
 
 
 def _sample(scan: Scan) -> np.ndarray:
-    """(n, 3) float64 finite points, spread over the surface of a coarse mesh."""
-    for candidates in (scan.xyz.take(spread_rows(len(scan), SAMPLE_POINTS), 0), scan.xyz):
-        if len(xyz := candidates[np.abs(candidates) @ np.ones(3) < 1e15].astype(np.float64)):
+    """(n, 3) float64 points, spread over the surface of a coarse mesh. Outliers do not change which are chosen."""
+    for candidates in (scan.xyz.take(spread_rows(len(scan), SIFTED_POINTS), 0), scan.xyz):
+        if len(xyz := candidates.compress(np.abs(candidates) @ np.ones(3) < 1e15, 0).astype(np.float64)):
             break
     else:
         raise ScanError("has no point with finite coordinates")
@@ -89,24 +97,33 @@ def _sample(scan: Scan) -> np.ndarray:
             local = (scan.xyz - xyz[0]).astype(np.float32)
             area = np.nansum(np.linalg.norm(face_area_vectors(local, scan.faces), axis=1), dtype=np.float64)
         if 0 < area < np.inf:
-            return sample_faces(local, Scan(local, faces=scan.faces), np.sqrt(area / SAMPLE_POINTS)).xyz + xyz[0]
-    return xyz
+            xyz = sample_faces(local, Scan(local, faces=scan.faces), np.sqrt(area / SAMPLE_POINTS)).xyz + xyz[0]
+    rows = np.flatnonzero(without_outliers(xyz - np.median(xyz[spread_rows(len(xyz), 2000)], 0)))
+    return xyz.take(rows[spread_rows(len(rows), SAMPLE_POINTS)], 0)
 
 
 def _levelled(sketch: _Sketch, axis: np.ndarray, most_degrees: float) -> np.ndarray:
     """The direction near `axis` that most normals are parallel or square to."""
-    normals, direction = sketch.normals.astype(np.float64), axis
+    normals = sketch.normals.astype(np.float64)
     near = normals[np.abs(normals @ axis) > np.cos(np.radians(most_degrees))]
     if len(near) < 0.02 * len(normals):
         return axis
     trials = near[:: 1 + len(near) // 100]
-    direction = trials[(np.abs(trials @ near.T) > np.cos(np.radians(5))).sum(1).argmax()]
-    for degrees in (8, 5, 5):
-        along = np.abs(normals @ direction)
-        level, plumb = normals[along > np.cos(np.radians(degrees))], normals[along < np.sin(np.radians(degrees))]
-        direction = np.linalg.eigh(level.T @ level - 0.5 * plumb.T @ plumb + np.outer(direction, direction))[1][:, 2]
+    direction = _settled(sketch, trials[(np.abs(trials @ near.T) > np.cos(np.radians(5))).sum(1).argmax()], 4)
     direction = direction * np.sign(direction @ axis)
     return axis if direction @ axis > np.cos(LEAST_TILT) else direction
+
+
+def _settled(sketch: _Sketch, direction: np.ndarray, rounds: int) -> np.ndarray:
+    """Move `direction` towards the normals of level surfaces, and away from those of plumb ones."""
+    normals = np.ascontiguousarray(sketch.normals.T, np.float64)
+    for _ in range(rounds):
+        along = np.square(direction @ normals, dtype=np.float32)
+        level, plumb = (np.exp(np.maximum(-off / np.float32(2 * LEVEL_SPREAD**2), -30)) for off in (1 - along, along))
+        moments = normals * (level - 0.5 * plumb) @ normals.T + np.outer(direction, direction)
+        settled = np.linalg.eigh(moments)[1][:, 2]
+        direction = settled * np.sign(settled @ direction)
+    return direction
 
 
 def _plausible_ups(sketch: _Sketch) -> list[np.ndarray]:

@@ -11,7 +11,7 @@ from scanseg.sparse.blocks import COLUMNS, LANES
 
 
 def empty(*shape: int) -> np.ndarray:
-    """float32, beginning on a cache line. NumPy asks for huge pages and torch does not, which saves most page faults."""
+    """float32, beginning on a cache line. NumPy, unlike torch, asks for huge pages, which saves page faults."""
     spare = np.empty(math.prod(shape) + LANES, np.float32)
     return spare[-spare.ctypes.data // 4 % LANES :][: math.prod(shape)].reshape(shape)
 

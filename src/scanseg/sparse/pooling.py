@@ -20,9 +20,10 @@ class _SumRows(torch.autograd.Function):
     def forward(context: Any, values: Tensor, rows: Tensor, groups: Tensor, count: int) -> Tensor:
         context.transposed = (groups, rows, len(values))
         if values.is_cpu and values.dtype == torch.float32:
-            return torch.from_numpy(
-                _sum_rows(values.detach().contiguous().numpy(), rows.numpy(), groups.numpy(), count)
-            )
+            # Over a floor's thousands of points, float32 would lose digits that MAFT's position bins notice.
+            sums = np.zeros((count, values.shape[1]), np.float64 if len(rows) > 8 * count else np.float32)
+            _add_rows(values.detach().contiguous().numpy(), rows.numpy(), groups.numpy(), sums)
+            return torch.from_numpy(sums.astype(np.float32, copy=False))
         sorted_groups, order = groups.sort(stable=True)
         starts = torch.searchsorted(sorted_groups, torch.arange(count, device=groups.device))
         return functional.embedding_bag(rows[order], values, starts, mode="sum")
@@ -33,10 +34,8 @@ class _SumRows(torch.autograd.Function):
 
 
 @kernel
-def _sum_rows(values: np.ndarray, rows: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    sums = np.zeros((count, values.shape[1]), np.float32)
+def _add_rows(values: np.ndarray, rows: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
     for member in range(len(rows)):
         row, group = np.uint64(rows[member]), np.uint64(groups[member])
         for column in range(values.shape[1]):
             sums[group, column] += values[row, column]
-    return sums
