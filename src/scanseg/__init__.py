@@ -5,6 +5,7 @@
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from scanseg.errors import ScanError
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
     from scanseg.result import Result, read_result
     from scanseg.scan import Scan
     from scanseg.segmenter import Segmenter, load
+
+# After each operation torch's threads spin for milliseconds, on cores that our kernels or other programs need.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 __version__ = "0.1.0"
 __all__ = [

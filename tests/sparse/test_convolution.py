@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -96,8 +97,8 @@ def test_numba_normalisation_matches_plain(rows, width):
     torch.manual_seed(rows)
     inputs = [torch.randn(rows, width) + 30, torch.randn(width), torch.randn(width)]
     gradient = torch.randn(rows, width)
-    results = []
-    for normalise, dtype in (cpu_norm.NormaliseRelu.apply, torch.float32), (plain.normalise_relu, torch.float64):
+    results, twin = [], partial(plain.normalise_relu, scene=torch.zeros(rows), scenes=1)
+    for normalise, dtype in (cpu_norm.NormaliseRelu.apply, torch.float32), (twin, torch.float64):
         leaves = [tensor.to(dtype).clone().requires_grad_() for tensor in inputs]
         y = normalise(*leaves, 1e-4)
         results.append([y.detach(), *torch.autograd.grad(y, leaves, gradient.to(dtype))])
@@ -110,6 +111,7 @@ def test_scene_statistics_ignore_batch_mates():
     x, first = torch.randn(len(grid), 4), grid.scene_sizes[0]
     louder = torch.cat([x[:first], 9 * x[first:] + 5])
     assert torch.equal(layer(x, grid)[:first], layer(louder, grid)[:first])
+    assert_close(layer(louder, grid), layer.double()(louder.double(), grid).detach(), 1e-5)
 
 
 def test_results_do_not_depend_on_threads():

@@ -1,5 +1,7 @@
 """The `scanseg` command. Each subcommand imports what it needs when it runs, so that help appears at once."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -30,6 +32,9 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Importing torch makes a million lasting objects. Collecting them, on the way and at exit, takes a fifth of a run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="scanseg")
     except EXPECTED_ERRORS as error:

@@ -24,7 +24,7 @@ def read_obj(path: Path) -> Scan:
         if not polygons:
             return scan
         counts = np.array([len(polygon.split()) for polygon in polygons])
-        if counts[-1] < 3:
+        if counts[-1] < 3 and not text.endswith("\n"):  # whole files may hold such faces too
             raise ValueError("the last face has fewer than three corners")
         words, corners = " ".join(polygons), fan_corners(counts)
         scan = replace(scan, faces=_indices(re.sub(r"/\S*", "", words), "v", text, counts)[corners])

@@ -8,6 +8,7 @@ query's box and voted for a like one. A query learns the object of its own seed,
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -42,7 +43,7 @@ class SeededDecoder(nn.Module):
         self.layers = nn.ModuleList(TwinLayer(config, talking=False, cross_norm=True) for _ in range(config.layers))
         self.heads, self.mask_query = Heads(width, class_count), nn.Linear(width, width)
         self.box_step, self.mask_slopes = mlp(width, width, 6), nn.Linear(width, 3)
-        self.head_slopes = nn.Parameter(torch.linspace(-1, 3, config.heads).repeat(config.layers, 1))
+        self.head_slopes = nn.Parameter(torch.tensor([np.linspace(-1, 3, config.heads).tolist()] * config.layers))
         for parameter in (*self.box_step[-1].parameters(), *self.mask_slopes.parameters()):
             nn.init.zeros_(parameter)
 

@@ -78,9 +78,11 @@ class NormRelu(nn.Module):
     def forward(self, x: Tensor, grid: Grid) -> Tensor:
         norm, compiled = self.norm, x.is_cpu and x.dtype == torch.float32
         if norm.running_mean is None or norm.running_var is None:
-            normalise = cpu_norm.NormaliseRelu.apply if compiled else plain.normalise_relu
+            terms = (norm.weight, norm.bias, norm.eps)
+            if not compiled:
+                return plain.normalise_relu(x, *terms, grid.scene, grid.scenes)
             rows = x.split(grid.scene_sizes) if grid.scenes > 1 else [x]
-            scenes = [normalise(part, norm.weight, norm.bias, norm.eps) if len(part) else part for part in rows]
+            scenes = [cpu_norm.NormaliseRelu.apply(part, *terms) if len(part) else part for part in rows]
             return torch.cat(scenes) if len(scenes) > 1 else scenes[0]
         if compiled and not self.training and not torch.is_grad_enabled():
             return cpu_norm.scale_shift_relu(x, norm.weight, norm.bias, norm.running_mean, norm.running_var, norm.eps)

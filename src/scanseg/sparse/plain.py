@@ -30,7 +30,11 @@ def find_shifted(keys: Tensor, shifts: Tensor) -> Tensor:
     return torch.where(rising[place] == wanted, order[place], -1).int()
 
 
-def normalise_relu(x: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tensor:
-    """Standardise each column of x (V, channels) by its own statistics, scale and shift it, and clamp at 0."""
-    variance, mean = torch.var_mean(x, 0, correction=0)
-    return torch.addcmul(bias, x - mean, weight * torch.rsqrt(variance + epsilon)).relu_()
+def normalise_relu(x: Tensor, weight: Tensor, bias: Tensor, epsilon: float, scene: Tensor, scenes: int) -> Tensor:
+    """Standardise each column of x (V, channels) within each (V,) scene, scale and shift it, and clamp at 0."""
+    member = (scene[:, None] == torch.arange(scenes, device=x.device)).to(x.dtype)
+    mean = (member / member.sum(0).clamp(min=1)).T
+    with torch.autocast(x.device.type, enabled=False):
+        centred = x - member @ (mean @ x)
+        scale = member @ (weight * torch.rsqrt(mean @ centred.square() + epsilon))
+    return torch.addcmul(bias, centred, scale).relu_()
