@@ -53,6 +53,7 @@ def test_a_cut_off_file_is_refused(tmp_path, name, share):
         ("scan.fbx", "data", "unknown kind"),
         ("nan.xyz", "nan nan nan\n", "no point with finite"),
         ("short.xyz", "1 2 3\n4 5 6\n7 8", "line 3"),
+        ("slip.xyz", "1a 2 3 9 9 9\n4 5 6 9 9 9\n7 8 9 9 9 9\n", "line 1"),
         ("face.obj", "v 0 0 0\nf 1 2 3\n", "damaged"),
         ("wide.csv", "x,y,z\n1,2,3\n".encode("utf-16"), "save it as UTF-8"),
         ("names.csv", "x (m),y (m),z (mm)\n1,2,3\n", "different units"),

@@ -49,6 +49,12 @@ def test_survey_coordinates_keep_their_precision_and_missing_points_their_place(
     np.testing.assert_array_equal(scanseg.read(tmp_path / "survey.ply").xyz, scan.xyz)
 
 
+@pytest.mark.parametrize("text", ["NA 2 3\n4 5 6\n", "x,y,z\n#N/A,2,3\n4,5,6\n", "x;y;z\n;2;3\n4;5;6\n"])
+def test_a_gap_in_the_first_row_keeps_its_place(tmp_path, text):
+    (tmp_path / "gap.csv").write_text(text)
+    np.testing.assert_array_equal(scanseg.read(tmp_path / "gap.csv").xyz, [[np.nan, 2, 3], [4, 5, 6]])
+
+
 def test_files_state_their_frame(tmp_path):
     las(tmp_path / "feet.laz", wkt='PROJCS["a",GEOGCS["b",UNIT["degree",0.01745]],UNIT["US foot",0.304800609601219]]')
     (tmp_path / "mm.csv").write_text("X [mm],Y [mm],Z [mm]\n" + rows(",", XYZ))

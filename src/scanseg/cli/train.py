@@ -11,7 +11,9 @@ from scanseg.errors import ScanError, require
 
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="A recipe's name, such as compact or fine-tune, or a TOML file.")],
+    recipe: Annotated[
+        str, typer.Argument(help="A recipe's name, such as compact or fine-tune; a TOML file; a run.json.")
+    ],
     data: Annotated[Path, typer.Argument(help="A labelled folder or a prepared set.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The run's folder. If it holds a run, that resumes.")],
     changes: Annotated[

@@ -16,7 +16,9 @@ from scanseg.scan import Scan
 
 MOST_TITLE_LINES = 100
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-_FILLER = re.compile(r'^(?:[ \t,;"]*|[ \t]*(?:#|//).*)\n', re.MULTILINE)
+_MISSING = re.compile(r"NA|N/A|n/a|null|#N/A|#[A-Z/0]+[!?]")  # as R and spreadsheets write it
+_COMMENT = re.compile(rf"[ \t]*(?!{_MISSING.pattern})(?:#|//)")
+_FILLER = re.compile(rf'^(?:[ \t,;"]*|{_COMMENT.pattern}.*)\n', re.MULTILINE)
 
 
 def read_text(path: Path) -> Scan:
@@ -27,8 +29,13 @@ def read_text(path: Path) -> Scan:
     first, separator = _first_row(head)
     cells, titles = _split(head[first], separator), [line for line in head[:first] if line.strip(" \t\n,;")]
     header = _header(titles, separator, len(cells))
+    if titles and len(above := _split(titles[-1], separator)) == len(cells) and _mostly_numbers(above):
+        first = head.index(titles[-1]) if not _COMMENT.match(titles[-1]) else first  # a row with a gap or a slip
+    rows = [_split(line, separator) for line in head[first:] if not _COMMENT.match(line)]
     numeric = [
-        place for place, cell in enumerate(cells) if _NUMBER.fullmatch(cell) or (not cell and header and header[place])
+        place
+        for place, cell in enumerate(cells)
+        if _mostly_numbers([row[place] for row in rows if place < len(row)]) or (not cell and header and header[place])
     ]
     counted = bool(titles) and titles[-1].strip().isdecimal() and header is None  # as PTS begins
     check_count(int(titles[-1]) if counted else 0)
@@ -66,14 +73,20 @@ def _split(line: str, separator: str | None) -> list[str]:
     return [word.strip().strip('"') for word in words]
 
 
+def _mostly_numbers(column: list[str]) -> bool:
+    """One odd cell must not turn a column of numbers into one of names, which would shift those after it."""
+    filled = [cell for cell in column if cell and not _MISSING.fullmatch(cell)]
+    return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in filled) > len(filled)
+
+
 def _first_row(head: list[str]) -> tuple[int, str | None]:
     """The first line that is mostly numbers, three at least, and what separates them. None stands for blanks."""
     for index, line in enumerate(head):
         for separator in (";", "|", None, "\t", ","):
             cells = [cell for cell in _split(line, separator) if cell]
-            numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+            numbers = sum(bool(_NUMBER.fullmatch(cell) or _MISSING.fullmatch(cell)) for cell in cells)
             commas_between = separator is None and re.search(r",\s", line)
-            if numbers >= max(3, len(cells) / 2) and not commas_between and not line.lstrip().startswith(("#", "//")):
+            if numbers >= max(3, len(cells) / 2) and not commas_between and not _COMMENT.match(line):
                 return (
                     index,
                     "\t" if separator is None and "\t" in line.strip() and " " not in line.strip() else separator,
@@ -117,11 +130,10 @@ def _table(path: Path, first: int, separator: str | None, columns: list[int], co
     counts = sum(map(int, count_line.findall(lines))) if counted else 0
     text = _FILLER.sub("\n", count_line.sub("", lines) if counted else lines)
     text = re.sub(r'"\s*(-?\d+),(\d+)\s*"', r"\1.\2", text) if separator == "," else text.replace(",", ".")
+    text = _MISSING.sub("nan", text)
     if separator:
         mark = re.escape(separator)
-        text = re.sub(
-            rf'(?:^(?=[^\n])|(?<={mark})) *(?:""|NA|N/A|null)? *(?={mark}|$)', "nan", text, flags=re.MULTILINE
-        )
+        text = re.sub(rf'(?:^(?=[^\n])|(?<={mark})) *(?:"")? *(?={mark}|$)', "nan", text, flags=re.MULTILINE)
     try:
         return parse(io.StringIO(text)), counts
     except ValueError:

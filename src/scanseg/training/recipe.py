@@ -1,6 +1,7 @@
-"""Recipes: every setting of a training run, from a TOML file and `key=value` changes."""
+"""Recipes: every setting of a training run, from a TOML file or an earlier run, and `key=value` changes."""
 
 import difflib
+import json
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -64,9 +65,10 @@ def _read(name_or_path: str, folder: Path, visited: tuple[Path, ...]) -> dict[st
         if path.resolve() in visited:
             raise ScanError("extends itself")
         try:
-            values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except ValueError as error:
-            raise ScanError(f"is not valid TOML: {error}") from error
+            text = path.read_text(encoding="utf-8-sig")
+            values = dict(json.loads(text)["recipe"]) if path.suffix == ".json" else tomllib.loads(text)
+        except (ValueError, KeyError, TypeError) as error:
+            raise ScanError(f"is neither valid TOML nor a run's run.json: {error}") from error
     base = values.pop("extends", None)
     return _merged({} if base is None else _read(str(base), path.parent, (*visited, path.resolve())), values)
 

@@ -133,12 +133,12 @@ def _check_folder(folder: Path, recipe: Recipe, dataset: Dataset) -> bool:
             before, scans = Recipe.checked(stored["recipe"]).model_dump(exclude=PACING), stored["scans"]
         except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
             raise ScanError(f"its {RUN_FILE} is missing or damaged ({first_line(error)})") from error
-        if (
-            change := "the scans"
-            if scans != dataset.names
-            else _first_difference(before, recipe.model_dump(exclude=PACING))
-        ):
-            raise ScanError(f"holds a run that differs in {change}; choose another folder, and give this one as --init")
+        if scans != dataset.names:
+            raise ScanError("holds a run on other scans; choose another folder, and give this one as --init")
+        if change := _first_difference(before, recipe.model_dump(exclude=PACING)):
+            raise ScanError(
+                f"holds a run that differs in {change}; choose another folder, or give its {RUN_FILE} as the recipe"
+            )
         return True
 
 
