@@ -22,9 +22,13 @@ from scanseg.sparse.layers import TRITON_SWITCH
 BATCH = 4
 
 
-def main(device, points):
+def main(device):
     describe_machine()
-    rooms = subjects.simulated_rooms(points, BATCH)
+    rooms = (
+        subjects.simulated_rooms(150_000, BATCH)
+        if device == "cuda"
+        else [subjects.simulated_room(50_000).take(slice(1500))]
+    )
     recipe, network = subjects.untrained("msta3d-scannet")
     network.to(device)
     samples = [subjects.labelled_scene(room, network) for room in rooms]
@@ -89,5 +93,4 @@ def _unet(network, scene, device):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.gpu")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    chosen = parser.parse_args().device
-    main(chosen, 150_000 if chosen == "cuda" else 15_000)
+    main(parser.parse_args().device)
