@@ -62,9 +62,9 @@ class Labels:
         """From (N,) ids, negative for none. Each pair of instance and class is an object, in rising order."""
         inside = (instance >= 0) & (classes >= 0)
         span = int(classes.max(initial=0)) + 1
-        pairs, inverse = np.unique(instance[inside].astype(np.int64) * span + classes[inside], return_inverse=True)
-        point_object = np.full(len(instance), -1, np.int32)
-        point_object[inside] = inverse
+        keys = instance[inside].astype(np.int64) * span + classes[inside]
+        pairs, point_object = np.unique(keys), np.full(len(instance), -1, np.int32)
+        point_object[inside] = np.searchsorted(pairs, keys)
         return cls(point_object, pairs % span, surface)
 
     @property

@@ -9,7 +9,6 @@ from scanseg.errors import ScanError, first_line, require
 from scanseg.formats.columns import check_count
 from scanseg.scan import Scan, colour_bytes
 
-CHUNK = 1 << 20
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 _COLOUR = ("colorRed", "colorGreen", "colorBlue")
@@ -33,9 +32,11 @@ def read_e57(path: Path) -> Scan:
 
     def joined(name: str, missing: float) -> np.ndarray:
         like = next(part[name] for part in parts if name in part)
-        return np.concatenate(
-            [part.get(name, np.full((len(part["xyz"]), *like.shape[1:]), missing, like.dtype)) for part in parts]
-        )
+        pieces = [
+            part[name] if name in part else np.full((len(part["xyz"]), *like.shape[1:]), missing, like.dtype)
+            for part in parts
+        ]
+        return np.concatenate(pieces) if len(pieces) > 1 else like
 
     names = dict.fromkeys(name for part in parts for name in part)
     fields = {name: joined(name, np.nan) for name in names if name not in ("xyz", "rgb")}
@@ -50,26 +51,22 @@ def _read_scan(libe57: Any, file: Any, header: Any) -> dict[str, np.ndarray]:
     """Everything is read as float64: pye57's own buffers are too narrow for 16-bit colour and survey coordinates."""
     prototype = libe57.StructureNode(header.points.prototype())
     numeric = (libe57.NodeType.E57_INTEGER, libe57.NodeType.E57_SCALED_INTEGER, libe57.NodeType.E57_FLOAT)
-    buffers = {
-        name: np.empty(min(CHUNK, header.point_count))
-        for name in header.point_fields
-        if prototype.get(name).type() in numeric
-    }
+    names = [name for name in header.point_fields if prototype.get(name).type() in numeric]
+    triples = {key: np.empty((3, header.point_count)) for key in (_CARTESIAN, _COLOUR) if set(key) <= set(names)}
+    rows = {name: row for key, triple in triples.items() for name, row in zip(key, triple)}
+    columns = {name: np.empty(header.point_count) for name in names if name not in rows}
     vector = libe57.VectorSourceDestBuffer()
-    for name, buffer in buffers.items():
+    for name, buffer in (rows | columns).items():
         vector.append(libe57.SourceDestBuffer(file.image_file, name, buffer, len(buffer), True, True))
-    reader, chunks = header.points.reader(vector), []
+    reader = header.points.reader(vector)
     try:
-        while count := reader.read():
-            chunks.append({name: buffer[:count].copy() for name, buffer in buffers.items()})
+        if reader.read() < header.point_count:
+            raise ValueError("a scan holds fewer points than it promises")
     finally:
         reader.close()
-    columns = {name: np.concatenate([chunk.pop(name) for chunk in chunks]) for name in buffers}
-    if len(next(iter(columns.values()))) < header.point_count:
-        raise ValueError("a scan holds fewer points than it promises")
 
-    if _CARTESIAN[0] in columns:
-        xyz, invalid = np.stack([columns.pop(name) for name in _CARTESIAN], 1), columns.pop("cartesianInvalidState", 0)
+    if _CARTESIAN in triples:
+        xyz, invalid = triples[_CARTESIAN].T, columns.pop("cartesianInvalidState", 0)
     else:
         distance, azimuth, elevation = (columns.pop(name) for name in _SPHERICAL)
         xyz = distance[:, None] * np.stack(
@@ -78,17 +75,18 @@ def _read_scan(libe57: Any, file: Any, header: Any) -> dict[str, np.ndarray]:
         invalid = columns.pop("sphericalInvalidState", 0)
     xyz[np.broadcast_to(invalid, len(xyz)) != 0] = np.nan
     columns["xyz"] = _posed(xyz, header.node)
-    if all(name in columns for name in _COLOUR):
-        columns["rgb"] = colour_bytes(np.stack([columns.pop(name) for name in _COLOUR], 1))
+    if _COLOUR in triples:
+        whole = prototype.get(_COLOUR[0]).type() == libe57.NodeType.E57_INTEGER
+        columns["rgb"] = colour_bytes(triples[_COLOUR].astype(np.uint16) if whole else triples[_COLOUR]).T
     return columns
 
 
 def _posed(xyz: np.ndarray, node: Any) -> np.ndarray:
     if node.isDefined("pose") and node["pose"].isDefined("rotation"):
         w, *axis = (node["pose"]["rotation"][name].value() for name in "wxyz")
-        if norm := w * w + np.dot(axis, axis):  # some writers leave the quaternion all zero
+        if any(axis):  # some writers leave the quaternion all zero
             cross = np.cross(np.eye(3), axis)
-            xyz = xyz @ (np.eye(3) + 2 * (w * cross + cross @ cross) / norm).T
+            xyz = xyz @ (np.eye(3) + 2 * (w * cross + cross @ cross) / (w * w + np.dot(axis, axis))).T
     if node.isDefined("pose") and node["pose"].isDefined("translation"):
-        xyz = xyz + [node["pose"]["translation"][name].value() for name in "xyz"]
+        xyz += [node["pose"]["translation"][name].value() for name in "xyz"]
     return xyz

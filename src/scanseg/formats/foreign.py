@@ -45,9 +45,7 @@ def scan_from_trimesh(source: Any) -> Scan:
     if not shapes:
         raise ScanError("has no points")
     pixels: dict[int, np.ndarray] = {}
-    parts = [
-        _part(shape, np.asarray(shape.vertices) @ matrix[:3, :3].T + matrix[:3, 3], pixels) for matrix, shape in shapes
-    ]
+    parts = [_part(shape, _placed(np.asarray(shape.vertices), matrix), pixels) for matrix, shape in shapes]
     if len(parts) == 1:
         return parts[0]
     firsts = np.cumsum([0, *map(len, parts)])
@@ -60,6 +58,10 @@ def scan_from_trimesh(source: Any) -> Scan:
     xyz = np.concatenate([part.xyz for part in parts])
     texture = _joined_texture([part for part in parts if part.faces is not None])
     return Scan(xyz, rgb, np.concatenate(faces) if faces else None, texture=texture)
+
+
+def _placed(xyz: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return xyz if np.array_equal(matrix, np.eye(4)) else xyz @ matrix[:3, :3].T + matrix[:3, 3]
 
 
 def _part(shape: Any, xyz: np.ndarray, pixels: dict[int, np.ndarray]) -> Scan:

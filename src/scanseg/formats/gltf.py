@@ -45,7 +45,10 @@ def read_gltf(path: Path) -> Scan:
 
 def write_glb(path: Path, xyz: np.ndarray, rgb: np.ndarray, faces: np.ndarray | None) -> None:
     """(N, 3) points in metres with z up, and their colours."""
-    y_up, rgba = xyz[:, [0, 2, 1]] * [1, 1, -1], np.c_[rgb, np.full(len(rgb), 255, np.uint8)]
+    y_up, rgba = (
+        xyz @ np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]], xyz.dtype),
+        np.c_[rgb, np.full(len(rgb), 255, np.uint8)],
+    )
     shape = (
         trimesh.PointCloud(y_up, rgba)
         if faces is None

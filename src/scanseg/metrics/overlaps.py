@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from scanseg.objects import Labels
 
@@ -26,9 +25,8 @@ class Overlaps:
     ) -> "Overlaps":
         """From (K, M) masks over groups of points, and the (N,) group of each point, or -1."""
         shape = (masks.shape[1] + 1, len(labels.object_class) + 1)  # the first row and column are for "none"
-        counts = sparse.coo_array(
-            (np.ones(len(point_group)), (point_group + 1, labels.point_object + 1)), shape
-        ).tocsr()
+        pairs = (point_group.astype(np.int64) + 1) * shape[1] + labels.point_object + 1
+        counts = np.bincount(pairs, minlength=shape[0] * shape[1]).reshape(shape).astype(np.float64)
         shared = masks.astype(np.float64) @ counts[1:]
         return cls(classes, scores, shared.sum(1), labels.object_class, counts.sum(0)[1:], shared[:, 1:])
 
