@@ -21,17 +21,17 @@ def measure(path, scratch):
     one, many = seconds(lambda: model.segment(room)), seconds(lambda: model.segment(storey), repeats=1)
     show(f"{ROOMS} rooms, segment", f"{many:.1f} s", f"{many / one / ROOMS:.2f} of one room's time, each", "3")
 
-    def command(name, limit):
+    def command(name, rooms, limit):
         duration, memory = run_python("-m", "scanseg", "segment", scratch / name, "-o", scratch / "buildings")
         record = json.loads((scratch / "buildings" / name).with_suffix(".json").read_text())
-        objects = f"{len(record['objects']) / found / ROOMS:.2f} of {ROOMS} rooms' objects"
+        objects = f"{len(record['objects']) / found / rooms:.2f} of the objects expected"
         show(f"{record['input']['points']:,} points, {name}", f"{duration:.1f} s", f"{memory:.2f} GB; {objects}", limit)
 
     write_ply(scratch / "storey.ply", storey)
-    command("storey.ply", "3 GB; within 25%")
+    command("storey.ply", ROOMS, "3 GB; within 25%")
     rng = np.random.default_rng(0)
-    for name, points in ("fifth.laz", MOST_POINTS // 5), ("dense.laz", MOST_POINTS):
-        passes = range(-(-points // len(storey)))
-        scans = (replace(storey, xyz=storey.xyz + rng.normal(0, 0.002, storey.xyz.shape)) for _ in passes)
+    for name, scan, rooms in ("dense_storey.laz", storey, ROOMS), ("dense_room.laz", room, 1):
+        passes = range(-(-MOST_POINTS // len(scan)))
+        scans = (replace(scan, xyz=scan.xyz + rng.normal(0, 0.002, scan.xyz.shape)) for _ in passes)
         subjects.write_las(scratch / name, scans)
-        command(name, "4 GB")
+        command(name, rooms, "4 GB")

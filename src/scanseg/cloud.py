@@ -70,11 +70,15 @@ class Cloud:
         return face_ids
 
     def box(self, rows: np.ndarray) -> Box:
-        """Round some rising rows. The scan's own points count at their full precision."""
+        """Round some rising rows."""
+        return fit_box(rows, self._places, self.frame)
+
+    def _places(self, rows: np.ndarray) -> np.ndarray:
+        """In the scan's coordinates. Its own points keep their full precision."""
         own, samples = np.split(rows, [np.searchsorted(rows, len(self.scan))])
         frame = self.frame.levelled
         sampled = self.points.xyz.take(samples, 0) @ frame.rotation / frame.metres_per_unit + frame.origin
-        return fit_box(np.concatenate([self.scan.xyz.take(own, 0), sampled]), self.frame)
+        return np.concatenate([self.scan.xyz[own], sampled])
 
 
 def around_origin(scan: Scan, frame: Frame, reach: float = 5.0) -> Scan | None:

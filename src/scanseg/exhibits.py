@@ -83,4 +83,4 @@ def _labelling(scan: Scan, prefix: str, xyz: np.ndarray, point: np.ndarray) -> L
         f"{instance[point[rows[0]]]} {names[label] if label < len(names) else f'class {label}'}"
         for rows, label in zip(members, labels.object_class)
     ]
-    return Labelling(labels, captions, scores, [fit_box(xyz[rows], here) for rows in members])
+    return Labelling(labels, captions, scores, [fit_box(rows, xyz.__getitem__, here) for rows in members])

@@ -32,6 +32,7 @@ class Tiling:
     def __init__(self, xyz: np.ndarray) -> None:
         self._point_cell, first = cell_groups(xyz, CELL)
         self._centres = (np.floor(xyz[first] / CELL) + 0.5) * CELL
+        self._all_finite = self._point_cell.min() >= 0
         self._order: np.ndarray | None = None
         islands = self._islands(np.arange(len(first)))
         self.tiles = [
@@ -43,10 +44,11 @@ class Tiling:
 
     def rows(self, tile: Tile) -> np.ndarray | slice:
         """The tile's points, rising."""
-        if len(tile.cells) == len(self._centres) and self._point_cell.min() >= 0:
+        if len(tile.cells) == len(self._centres) and self._all_finite:
             return slice(None)
         if self._order is None:
             self._order, self._stops = counting_sort(self._point_cell, len(self._centres))
+            del self._point_cell  # 200 MB for 50 million points
         starts = np.where(tile.cells, self._stops[tile.cells - 1], 0)
         rows = np.concatenate([self._order[start:stop] for start, stop in zip(starts, self._stops[tile.cells])])
         rows.sort()
