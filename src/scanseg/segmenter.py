@@ -34,7 +34,7 @@ from scanseg.seams import Sighting, join_sightings
 
 Progress = Callable[[Sequence[Tile]], Iterable[Tile]]
 FEWEST_SITES = 12  # of an object
-CLEAR_LEAD, SOME_EVIDENCE = 1.3, 0.5  # between readings of a scan, in summed squared scores of the objects found
+CLEAR_LEAD, SOME_EVIDENCE = 1.15, 0.03  # between readings of a scan; a furnished room's evidence is 0.2 or more
 
 
 def load(model: str | os.PathLike[str] | None = None, *, device: str = "auto", precision: str = "auto") -> "Segmenter":
@@ -176,13 +176,15 @@ class Segmenter:
         return frames[first]
 
     def _evidence(self, scan: Scan, frame: Frame) -> float:
+        """A wrong reading finds objects too, but unsure ones, and if its units are too large, many small ones."""
         near = around_origin(scan, frame)
         if near is None:
             return 0.0
         inference = self.infer(near)
         ranked = self.rank(inference)
-        scores = ranked.scores[disjoint_objects(ranked, inference.scene)[1]]
-        return float((scores[scores > self.config.ranking.min_score] ** 2).sum())
+        owner, rows = disjoint_objects(ranked, inference.scene)
+        sites = np.bincount(owner[inference.scene.superpoints[0]] + 1)
+        return float(ranked.scores[rows] ** 4 @ np.sqrt(sites[1:] / sites.sum()))
 
     def _sight(
         self, cloud: Cloud, tiling: Tiling, tile: Tile, min_score: float, surfaces: np.ndarray
