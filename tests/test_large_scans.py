@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from samples import matched_share, simulated
 
 import scanseg
@@ -21,8 +22,9 @@ def test_rooms_side_by_side_each_get_their_objects_once(model, room, result):
     assert matched_share(np.unique(each, return_inverse=True)[1] - 1, found.instance_ids, 0.5) > 0.7
 
 
-def test_storeys_are_segmented_apart(model):
-    room = simulated("meeting room")
+@pytest.mark.parametrize("kind", ["meeting room", "office"])  # one is cut off low; in the other, tables fill the plan
+def test_storeys_are_segmented_apart(model, kind):
+    room = simulated(kind)
     scan = copies(room, [[0, 0, (np.ptp(room.xyz[:, 2]).clip(2.6) + 0.3) * storey] for storey in range(3)])
     alone, stacked = model.segment(room), model.segment(scan)
     assert stacked.frame.brief() == "z up in m"

@@ -56,7 +56,8 @@ def _search(
     widest = 9 * _longest_run(keys) + PADDING
     near_x, near_y, near_z = np.empty(widest, np.float32), np.empty(widest, np.float32), np.empty(widest, np.float32)
     rows, ranks = np.empty(widest, np.int32), np.empty(widest, np.uint32)
-    size, place_bits, gathered_key, limit = 0, np.uint32(0), -1, np.float32(reach * reach).view(np.uint32)
+    size, place_bits, gathered_key = np.int64(0), np.uint32(0), -1
+    limit = np.float32(reach * reach).view(np.uint32)
     for point in range(start, stop):
         if not pending[order[point]]:
             continue

@@ -11,7 +11,7 @@ CELL = np.array([0.25, 0.25, 0.1])  # tiles are made of these, so planning does 
 WHOLE, CORE, MARGIN = 10.0, 7.0, 1.25  # metres: the widest scan left whole; a tile without its overlap; the overlap
 GAP = 1.5  # no object spans this much empty space
 FEWEST_CELLS = 4
-ONE_STOREY, HEADROOM = 4.5, 1.8
+ONE_STOREY, LOWEST_STOREY = 4.5, 1.2  # metres; a scan may end just above the furniture
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,10 +90,19 @@ class Tiling:
         if np.ptp(z) > ONE_STOREY:
             column, first = cell_groups(self._centres[cells] * [1, 1, 0], CELL)
             top, bottom = np.quantile(z, [0.995, 0.005])
-            for level in np.unique(z)[::-1]:
-                slab = np.abs(z - level - CELL[2] / 2) < CELL[2]  # two slices, in case a floor straddles them
-                if bottom + HEADROOM < level < top - HEADROOM and len(np.unique(column[slab])) > 0.6 * len(first):
-                    top = level - 1.5 * CELL[2]
+            levels = np.unique(z)[::-1]
+            slabs = (np.abs(z - level - CELL[2] / 2) < CELL[2] for level in levels)  # a floor may straddle two slices
+            cover = np.array([len(np.unique(column[slab])) for slab in slabs]) / len(first)
+            for index in np.flatnonzero((cover > 0.6) & (levels > bottom + ONE_STOREY / 2)):
+                if levels[index] < top - LOWEST_STOREY and not _is_furniture(levels[index:], cover[index:]):
+                    top = levels[index] - 1.5 * CELL[2]
                     cuts.append(top)
         storey = np.searchsorted(cuts[::-1], z)
         return (cells[storey == index] for index in range(len(cuts) + 1))
+
+
+def _is_furniture(levels: np.ndarray, cover: np.ndarray) -> bool:
+    """Whether the first of these falling levels stands on a fuller one. A ceiling is cut off by its hollow slab."""
+    drop = levels[0] - levels
+    joined = np.logical_and.accumulate((cover > 0.05) & (np.diff(drop, prepend=0) < 1.5 * CELL[2]))
+    return bool((cover[joined & (drop > 0.35) & (drop < LOWEST_STOREY)] > 1.15 * cover[0]).any())
