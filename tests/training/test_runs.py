@@ -159,6 +159,12 @@ def test_bad_labels_are_named_by_file_before_training(cli, labelled, tmp_path):
     assert len(errors) == 3 and all(cause in error for cause, error in zip(causes, errors))
 
 
+def test_validation_data_of_other_classes_is_refused_before_training(cli, labelled, tmp_path):
+    other = relabelled(labelled, tmp_path / "other", [f"part {n}" for n in range(18)], lambda _, fields: fields)
+    assert "shares no class" in cli("train", "compact", labelled, "--val", other, "-o", tmp_path / "run", code=1).err
+    assert not (tmp_path / "run").exists()
+
+
 def test_a_pretrained_backbone_starts_a_papers_recipe(cli, tmp_path):
     data, sizes = labelled_folder(tmp_path / "data", 1), ["steps=1", "needs_split=false", "batch_size=1"]
     cli("train", "backbone-scannet", data, "-o", tmp_path / "first", *options("--set", TINY[:3] + sizes))

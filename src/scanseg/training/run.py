@@ -70,6 +70,8 @@ def train(recipe: Recipe, launch: Launch, say: Callable[[str], None] = print) ->
         if len(absent) == len(classes):
             raise ScanError(f"{launch.data}: has no object of the recipe's classes")
         say(f"No training object for: {', '.join(absent)}")
+    if held_out and match_classes(held_out.classes, classes).max() < 0:
+        raise ScanError(f"{launch.validation or launch.data}: shares no class with the model, so it cannot validate it")
     model = recipe.model.checked(
         recipe.model.model_dump() | {"classes": classes, "labels_surfaces": census.has_surfaces}
     )
