@@ -97,13 +97,24 @@ def test_numba_normalisation_matches_plain(rows, width):
     torch.manual_seed(rows)
     inputs = [torch.randn(rows, width) + 30, torch.randn(width), torch.randn(width)]
     gradient = torch.randn(rows, width)
-    results, twin = [], partial(plain.normalise_relu, scene=torch.zeros(rows), scenes=1)
-    for normalise, dtype in (cpu_norm.NormaliseRelu.apply, torch.float32), (twin, torch.float64):
+    sizes = [rows // 3, 0, rows - rows // 3]
+    results, twin = [], partial(plain.normalise_relu, scene=torch.repeat_interleave(torch.tensor(sizes)), scenes=3)
+    for normalise, dtype in (
+        (lambda *terms: cpu_norm.NormaliseRelu.apply(*terms, sizes)[0], torch.float32),
+        (twin, torch.float64),
+    ):
         leaves = [tensor.to(dtype).clone().requires_grad_() for tensor in inputs]
         y = normalise(*leaves, 1e-4)
         results.append([y.detach(), *torch.autograd.grad(y, leaves, gradient.to(dtype))])
     for fast, exact in zip(*results):
         np.testing.assert_allclose(fast, exact, rtol=1e-2, atol=2e-3)
+
+
+def test_batch_statistics_train_as_torch_does():
+    grid, ours, theirs = random_grid(3), NormRelu(4, "batch"), torch.nn.BatchNorm1d(4, 1e-4)
+    x = torch.randn(len(grid), 4) * 3 + 2
+    torch.testing.assert_close(ours(x, grid), theirs(x).relu())
+    torch.testing.assert_close(ours.norm.state_dict(), theirs.state_dict())
 
 
 def test_scene_statistics_ignore_batch_mates():
@@ -120,8 +131,8 @@ def test_results_do_not_depend_on_threads():
     for threads in (1, 3):
         torch.set_num_threads(threads)
         y = cpu_norm.NormaliseRelu.apply(
-            cpu.convolve(x, weight, table, torch.float32), weight[0, 0], weight[0, 1], 1e-4
-        )
+            cpu.convolve(x, weight, table, torch.float32), weight[0, 0], weight[0, 1], 1e-4, [len(x)]
+        )[0]
         results.append([y, cpu.weight_gradient(x, y, table, torch.float32)])
     torch.set_num_threads(before)
     assert all(map(torch.equal, *results))

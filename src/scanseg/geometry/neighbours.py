@@ -4,6 +4,7 @@ import numpy as np
 
 from scanseg.compiled import in_parallel, kernel
 from scanseg.geometry.cells import AXIS_BITS
+from scanseg.sorting import rising_order
 
 DOUBLINGS = 3
 PADDING = 32  # candidates come in whole vectors
@@ -20,8 +21,8 @@ def nearest_neighbours(xyz: np.ndarray, count: int, radius: float) -> np.ndarray
     pending = np.ones(len(xyz), np.bool_)
     for reach in radius * 2.0 ** np.arange(DOUBLINGS + 1):
         keys = _bucket_keys(xyz, 1 / reach)
-        order = np.argsort(keys)
-        in_parallel(_search, len(xyz), xyz.take(order, 0), keys[order], order, reach, pending, found, grain=4096)
+        order = rising_order(keys)
+        in_parallel(_search, len(xyz), xyz.take(order, 0), keys.take(order), order, reach, pending, found, grain=4096)
         if not pending.any():
             break
     return found
@@ -29,10 +30,12 @@ def nearest_neighbours(xyz: np.ndarray, count: int, radius: float) -> np.ndarray
 
 @kernel
 def _bucket_keys(xyz: np.ndarray, buckets_per_unit: float) -> np.ndarray:
+    """Buckets count from 1 along each axis, so that few bits vary and each has a neighbour before it."""
     keys = np.zeros(len(xyz), np.int64)
-    for point in range(len(xyz)):
-        for axis in range(3):
-            bucket = int(np.floor(xyz[point, axis] * buckets_per_unit)) + (1 << AXIS_BITS - 2)
+    for axis in range(3 if len(xyz) else 0):
+        lowest = xyz[:, axis].min()
+        for point in range(len(xyz)):
+            bucket = int((xyz[point, axis] - lowest) * buckets_per_unit) + 1
             keys[point] = keys[point] << AXIS_BITS | bucket & ((1 << AXIS_BITS - 1) - 1)
     return keys
 

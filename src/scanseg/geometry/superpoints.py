@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from scanseg.compiled import in_parallel, kernel
+from scanseg.sorting import rising_order
 
 Scale = tuple[float, int]  # the merge threshold k, and the fewest points in a superpoint
 
@@ -27,13 +28,10 @@ def cloud_superpoints(
 
 
 def _partitions(count: int, edges: np.ndarray, weights: np.ndarray, scales: Sequence[Scale]) -> np.ndarray:
-    # Non-negative floats order as their bits do. With the position below them, one fast unstable sort is stable.
-    ranks = np.maximum(weights, 0).view(np.int32).astype(np.int64) << 32 | np.arange(len(weights))
-    ranks.sort()
-    order = ranks & 0xFFFFFFFF
+    order = rising_order(np.maximum(weights, 0).view(np.int32))  # such floats order as their bits do
     thresholds, min_sizes = np.array([k for k, _ in scales], np.float32), np.array([size for _, size in scales])
     ids = np.empty((len(scales), count), np.int32)
-    in_parallel(_merge, len(scales), edges.take(order, 0), weights[order], thresholds, min_sizes, ids)
+    in_parallel(_merge, len(scales), edges.take(order, 0), weights.take(order), thresholds, min_sizes, ids)
     return ids
 
 

@@ -2,13 +2,12 @@
 
 from typing import Annotated, Literal
 
-import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from scanseg.settings import Settings
 from scanseg.sparse.grid import Grid
-from scanseg.sparse.layers import Convolution, batch_norm
+from scanseg.sparse.layers import Convolution, batch_norm, side_by_side
 from scanseg.sparse.table import Table
 
 Width = Annotated[int, Field(ge=1, le=4096)]
@@ -56,7 +55,7 @@ class Stage(nn.Module):
 
     def forward(self, x: Tensor, table: Table, grid: Grid, skip: Tensor | None = None) -> Tensor:
         x = self.move(x, table).relu_()
-        x = x if skip is None else torch.cat([x, skip], 1)
+        x = x if skip is None else side_by_side(x, skip)
         for block in self.blocks:
             x = block(x, grid)
         return x

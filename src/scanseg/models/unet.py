@@ -2,13 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from scanseg.settings import Settings
 from scanseg.sparse.grid import Grid
-from scanseg.sparse.layers import Convolution, NormRelu, Statistics
+from scanseg.sparse.layers import Convolution, NormRelu, Statistics, side_by_side
 
 
 class UNetConfig(Settings):
@@ -61,7 +60,7 @@ class Level(nn.Module):
         halved = grid.halved
         coarse, *coarser = self.inner(self.down(self.down_norm(x, grid), halved.down), halved.coarser)
         coarse = self.up_norm(coarse, halved.coarser)
-        x = torch.cat([x, self.up(coarse, halved.up)], 1)
+        x = side_by_side(x, self.up(coarse, halved.up))
         for block in self.tail:
             x = block(x, grid)
         return [x, coarse, *coarser]

@@ -1,6 +1,7 @@
 """Tensors as the CPU kernels take them: padded, rounded to pairs of bfloat16, or cut into panels."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -28,14 +29,38 @@ def as_array(tensor: Tensor, width_multiple: int = 1) -> np.ndarray:
 
 def as_operand(tensor: Tensor, width_multiple: int, paired: bool) -> np.ndarray:
     """If `paired`, half as wide: each word holds two channels as bfloat16."""
-    if paired and tensor.dtype == torch.bfloat16 and not tensor.shape[1] % width_multiple:
-        return as_array(tensor.contiguous().view(torch.float32))
-    array = as_array(tensor.float(), width_multiple)
-    if not paired:
-        return array
+    if paired:
+        return as_array(rounded(tensor).view(torch.float32), width_multiple // 2)
+    return as_array(tensor.float(), width_multiple)
+
+
+def rounded(tensor: Tensor) -> Tensor:
+    """(N, C) values as contiguous bfloat16, with a column of zeros added if C is odd."""
+    if tensor.dtype == torch.bfloat16 and tensor.shape[1] % 2 == 0:
+        return tensor.contiguous()
+    array = as_array(tensor.float(), 2)
     words = empty(len(array), array.shape[1] // 2)
     in_parallel(round_pairs, words.size, array.view(np.uint32).ravel(), words.view(np.uint32).ravel(), grain=1 << 16)
-    return words
+    return torch.from_numpy(words).view(torch.bfloat16)
+
+
+class SideBySide(torch.autograd.Function):
+    """torch.cat of two float32 matrices along their columns. After torch's own, its threads would keep spinning."""
+
+    @staticmethod
+    def forward(context: Any, left: Tensor, right: Tensor) -> Tensor:
+        parts, context.split = (as_array(left), as_array(right)), left.shape[1]
+        out = empty(len(left), left.shape[1] + right.shape[1])
+
+        def copy(start: int, stop: int) -> None:
+            np.concatenate([part[start:stop] for part in parts], 1, out[start:stop])
+
+        in_parallel(copy, len(out), grain=4096)
+        return torch.from_numpy(out)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        return gradient[:, : context.split], gradient[:, context.split :]
 
 
 def pack_panels(weight: Tensor, paired: bool) -> np.ndarray:

@@ -5,12 +5,13 @@ import torch
 from torch import Tensor
 
 from scanseg.compiled import in_parallel, kernel
+from scanseg.sorting import rising_order
 
 
 def find_shifted(keys: Tensor, shifts: Tensor) -> Tensor:
     """For rising shifts that are symmetric about the middle one, so that each hit fills two places."""
-    rows, order = np.full((len(shifts), len(keys)), -1, np.int32), np.argsort(keys.numpy())
-    rising = keys.numpy()[order]
+    rows, order = np.full((len(shifts), len(keys)), -1, np.int32), rising_order(keys.numpy())
+    rising = keys.numpy().take(order)
     in_parallel(_merge, len(shifts) // 2, rising, order, shifts.numpy(), rows, grain=1 + (1 << 15) // (len(keys) + 1))
     rows[len(shifts) // 2] = np.arange(len(keys))
     return torch.from_numpy(rows)

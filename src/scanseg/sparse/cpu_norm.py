@@ -1,5 +1,10 @@
-"""Normalisation and ReLU in Numba, each direction in two passes over the rows. plain.normalise_relu is its twin."""
+"""Normalisation and ReLU in Numba, each direction in two passes over the rows. plain.normalise_relu is its twin.
 
+A single row is too short for a vector loop, so the kernels take RUN rows as one, with each column's terms repeated.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,72 +14,101 @@ from torch import Tensor
 from scanseg.compiled import in_parallel, kernel
 from scanseg.sparse.cpu_arrays import as_array, empty, round_pairs
 
-CHUNK = 256  # rows summed in float32 before they join a float64 total; fixed, so that threads do not change a sum
-GRAIN = 8 * CHUNK
-RUN = 16  # rows that are taken as one, since a single row is too short for a vector loop
+RUN = 16
+CHUNK = 2048  # rows that one thread sums in float32; fixed, so that the number of threads does not change a sum
 
 
 def scale_shift_relu(x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, epsilon: float) -> Tensor:
     """With given statistics, and without a gradient."""
-    scale = as_array(weight) / np.sqrt(as_array(variance) + epsilon)
-    return _apply(as_array(x), as_array(mean), scale, bias, rounded=torch.is_autocast_enabled("cpu"))
+    scale, y = as_array(weight) / np.sqrt(as_array(variance) + epsilon), _output(x)
+    in_parallel(
+        _scale_shift_relu, len(x), as_array(x), _repeated(as_array(mean), scale, as_array(bias)), y, grain=CHUNK
+    )
+    return _as_tensor(y, x)
 
 
 class NormaliseRelu(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor, epsilon: float) -> Tensor:
-        rows = as_array(x)
-        # Moments about the first row, which keeps a large mean from cancelling the variance away.
-        offset, square = _column_means(_moments, rows, rows[0])
-        context.mean = rows[0] + offset
-        context.inverse_spread = 1 / np.sqrt(np.maximum(square - offset**2, 0) + np.float32(epsilon))
-        rounded = torch.is_autocast_enabled("cpu") and not x.requires_grad
-        y = _apply(rows, context.mean, as_array(weight) * context.inverse_spread, bias, rounded)
-        context.save_for_backward(x, y, weight)
-        return y
+    """Each group of consecutive rows by its own statistics. Returns the rows, and the (groups, 2, C) mean and variance."""
 
     @staticmethod
-    def backward(context: Any, y_gradient: Tensor) -> tuple[Tensor | None, ...]:
-        x, y, weight, gradient = (as_array(tensor) for tensor in (*context.saved_tensors, y_gradient))
-        mean, inverse_spread = context.mean, context.inverse_spread
-        level, slope = _column_means(_gradient_moments, x, mean, y, gradient)
-        x_gradient = empty(*x.shape)
-        terms = (mean, weight * inverse_spread, level, slope * inverse_spread**2)
-        in_parallel(_input_gradient, len(x), x, y, gradient, *terms, x_gradient, grain=GRAIN)
-        return *map(torch.from_numpy, (x_gradient, slope * inverse_spread * len(x), level * len(x))), None
+    def forward(
+        context: Any, x: Tensor, weight: Tensor, bias: Tensor, epsilon: float, sizes: Sequence[int]
+    ) -> tuple[Tensor, Tensor]:
+        rows, y, context.groups, moments = as_array(x), _output(x), [], []
+        for group in (slice(*ends) for ends in pairwise(accumulate(sizes, initial=0)) if ends[0] < ends[1]):
+            # Moments about the first row, which keeps a large mean from cancelling the variance away.
+            part, first = rows[group], rows[group.start]
+            offset, square = _column_means(_moments, part, _repeated(first))
+            mean, variance = first + offset, np.maximum(square - offset**2, 0)
+            inverse_spread = 1 / np.sqrt(variance + np.float32(epsilon))
+            terms = _repeated(mean, as_array(weight) * inverse_spread, as_array(bias))
+            in_parallel(_scale_shift_relu, len(part), part, terms, y[group], grain=CHUNK)
+            context.groups.append((group, terms, inverse_spread))
+            moments.append((mean, variance))
+        context.save_for_backward(x)
+        context.mark_non_differentiable(statistics := torch.from_numpy(np.array(moments, np.float32)))
+        return _as_tensor(y, x), statistics
+
+    @staticmethod
+    def backward(context: Any, y_gradient: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+        x, gradient = as_array(*context.saved_tensors), as_array(y_gradient)
+        x_gradient, (for_weight, for_bias) = empty(*x.shape), np.zeros((2, x.shape[1]), np.float32)
+        for group, terms, inverse_spread in context.groups:
+            count, operands = group.stop - group.start, (x[group], gradient[group], terms)
+            level, slope = _column_means(_gradient_moments, *operands)
+            trend = _repeated(level, slope * inverse_spread**2)
+            in_parallel(_input_gradient, count, *operands, trend, x_gradient[group], grain=CHUNK)
+            for_weight += slope * inverse_spread * count
+            for_bias += level * count
+        return *map(torch.from_numpy, (x_gradient, for_weight, for_bias)), None, None
 
 
-def _apply(x: np.ndarray, mean: np.ndarray, scale: np.ndarray, bias: Tensor, rounded: bool) -> Tensor:
-    """If `rounded`, as the bfloat16 that a convolution would turn it into, which saves that a pass."""
-    rounded = rounded and x.shape[1] % 2 == 0 and torch.get_autocast_dtype("cpu") == torch.bfloat16
-    y, terms = empty(len(x), x.shape[1] >> rounded), np.tile([mean, scale, as_array(bias)], RUN)
-    in_parallel(_scale_shift_relu, len(x), x, *terms, y, grain=GRAIN)
-    return torch.from_numpy(y).view(torch.bfloat16 if rounded else torch.float32)
+def _output(x: Tensor) -> np.ndarray:
+    """Half as wide where it can hold the bfloat16 that a convolution would round it to, which saves that a pass."""
+    lowered = torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") == torch.bfloat16
+    return empty(len(x), x.shape[1] >> (lowered and not x.requires_grad and x.shape[1] % 2 == 0))
+
+
+def _as_tensor(y: np.ndarray, x: Tensor) -> Tensor:
+    return torch.from_numpy(y).view(torch.bfloat16 if y.shape[1] < x.shape[1] else torch.float32)
+
+
+def _repeated(*columns: np.ndarray) -> np.ndarray:
+    return np.array(columns, np.float32)[:, None].repeat(RUN, 1).reshape(len(columns), -1)
 
 
 def _column_means(sum_chunks: Any, x: np.ndarray, *others: np.ndarray) -> np.ndarray:
-    sums = np.zeros((-(-len(x) // CHUNK), 2, x.shape[1]), np.float32)
-    in_parallel(sum_chunks, len(x), x, *others, sums, grain=GRAIN)
-    return (sums.sum(0, np.float64) / len(x)).astype(np.float32)
+    sums = np.zeros((2, -(-len(x) // CHUNK), RUN * x.shape[1]), np.float32)
+    in_parallel(sum_chunks, len(x), x, *others, sums, grain=CHUNK)
+    return (sums.reshape(2, -1, x.shape[1]).sum(1, np.float64) / len(x)).astype(np.float32)
+
+
+@kernel
+def _run(rows: np.ndarray, first: int) -> np.ndarray:
+    return rows[first : first + RUN].ravel()
 
 
 @kernel
 def _moments(start: int, stop: int, x: np.ndarray, centre: np.ndarray, sums: np.ndarray) -> None:
-    for row in range(np.uint64(start), np.uint64(stop)):
-        chunk = row // np.uint64(CHUNK)
-        for column in range(x.shape[1]):
-            deviation = x[row, column] - centre[column]
-            sums[chunk, 0, column] += deviation
-            sums[chunk, 1, column] += deviation * deviation
+    for row in range(start, stop, RUN):
+        values, total, squares = _run(x, row), sums[0, row // CHUNK], sums[1, row // CHUNK]
+        for place in range(len(values)):
+            deviation = values[place] - centre[0, place]
+            total[place] += deviation
+            squares[place] += deviation * deviation
 
 
 @kernel
-def _scale_shift_relu(
-    start: int, stop: int, x: np.ndarray, mean: np.ndarray, scale: np.ndarray, bias: np.ndarray, y: np.ndarray
-) -> None:
-    rounded, unrounded = y.shape[1] < x.shape[1], np.empty_like(mean)
+def _scale_shift_relu(start: int, stop: int, x: np.ndarray, terms: np.ndarray, y: np.ndarray) -> None:
+    rounded, unrounded, mean, scale, bias = (
+        y.shape[1] < x.shape[1],
+        np.empty_like(terms[0]),
+        terms[0],
+        terms[1],
+        terms[2],
+    )
     for row in range(start, stop, RUN):
-        values, out = x[row : min(row + RUN, stop)].ravel(), y[row : min(row + RUN, stop)].ravel()
+        values, out = _run(x, row), _run(y, row)
         results = unrounded if rounded else out
         for place in range(len(values)):
             value = (values[place] - mean[place]) * scale[place] + bias[place]
@@ -85,32 +119,26 @@ def _scale_shift_relu(
 
 @kernel
 def _gradient_moments(
-    start: int, stop: int, x: np.ndarray, mean: np.ndarray, y: np.ndarray, gradient: np.ndarray, sums: np.ndarray
+    start: int, stop: int, x: np.ndarray, gradient: np.ndarray, terms: np.ndarray, sums: np.ndarray
 ) -> None:
-    for row in range(np.uint64(start), np.uint64(stop)):
-        chunk = row // np.uint64(CHUNK)
-        for column in range(x.shape[1]):
-            passed = gradient[row, column] * np.float32(y[row, column] > 0)
-            sums[chunk, 0, column] += passed
-            sums[chunk, 1, column] += passed * (x[row, column] - mean[column])
+    mean, scale, bias = terms[0], terms[1], terms[2]
+    for row in range(start, stop, RUN):
+        values, given, level, slope = _run(x, row), _run(gradient, row), sums[0, row // CHUNK], sums[1, row // CHUNK]
+        for place in range(len(values)):
+            centred = values[place] - mean[place]
+            passed = given[place] * np.float32(centred * scale[place] + bias[place] > 0)
+            level[place] += passed
+            slope[place] += passed * centred
 
 
 @kernel
 def _input_gradient(
-    start: int,
-    stop: int,
-    x: np.ndarray,
-    y: np.ndarray,
-    gradient: np.ndarray,
-    mean: np.ndarray,
-    scale: np.ndarray,
-    level: np.ndarray,
-    slope: np.ndarray,
-    out: np.ndarray,
+    start: int, stop: int, x: np.ndarray, gradient: np.ndarray, terms: np.ndarray, trend: np.ndarray, out: np.ndarray
 ) -> None:
-    for row in range(np.uint64(start), np.uint64(stop)):
-        for column in range(x.shape[1]):
-            passed = gradient[row, column] * np.float32(y[row, column] > 0)
-            out[row, column] = scale[column] * (
-                passed - level[column] - (x[row, column] - mean[column]) * slope[column]
-            )
+    mean, scale, bias, level, slope = terms[0], terms[1], terms[2], trend[0], trend[1]
+    for row in range(start, stop, RUN):
+        values, given, results = _run(x, row), _run(gradient, row), _run(out, row)
+        for place in range(len(values)):
+            centred = values[place] - mean[place]
+            passed = given[place] * np.float32(centred * scale[place] + bias[place] > 0)
+            results[place] = scale[place] * (passed - level[place] - centred * slope[place])

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from scanseg.sparse import cpu, cpu_norm, plain
+from scanseg.sparse import cpu, cpu_arrays, cpu_norm, plain
 from scanseg.sparse.grid import Grid
 from scanseg.sparse.table import Table
 
@@ -42,6 +42,7 @@ class _Convolve(torch.autograd.Function):
     def forward(
         context: Any, x: Tensor, weight: Tensor, table: Table, operands: torch.dtype, onto: Tensor | None
     ) -> Tensor:
+        x = _rounded_once(x, weight, operands)
         context.save_for_backward(x, weight)
         context.table, context.operands = table, operands
         return back_end(weight, operands).convolve(x, weight, table, operands, onto)
@@ -50,9 +51,21 @@ class _Convolve(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), table, operands = context.saved_tensors, context.table, context.operands
         kernels, (for_x, for_weight, _, _, for_onto) = back_end(weight, operands), context.needs_input_grad
-        x_gradient = kernels.convolve(gradient, weight.mT, table.transposed, operands) if for_x else None
-        weight_gradient = kernels.weight_gradient(x, gradient, table, operands) if for_weight else None
+        factor = _rounded_once(gradient, weight, operands)
+        x_gradient = kernels.convolve(factor, weight.mT, table.transposed, operands) if for_x else None
+        weight_gradient = kernels.weight_gradient(x, factor, table, operands) if for_weight else None
         return x_gradient, weight_gradient, None, None, gradient if for_onto else None
+
+
+def _rounded_once(x: Tensor, weight: Tensor, operands: torch.dtype) -> Tensor:
+    """Two kernels read each operand in training, and each would round it."""
+    worthwhile = back_end(weight, operands) is cpu and operands == torch.bfloat16 and x.shape[1] % 2 == 0
+    return cpu_arrays.rounded(x) if worthwhile else x
+
+
+def side_by_side(left: Tensor, right: Tensor) -> Tensor:
+    compiled = left.is_cpu and left.dtype == right.dtype == torch.float32
+    return cpu_arrays.SideBySide.apply(left, right) if compiled else torch.cat([left, right], 1)
 
 
 class Convolution(nn.Module):
@@ -77,15 +90,20 @@ class NormRelu(nn.Module):
 
     def forward(self, x: Tensor, grid: Grid) -> Tensor:
         norm, compiled = self.norm, x.is_cpu and x.dtype == torch.float32
-        if norm.running_mean is None or norm.running_var is None:
-            terms = (norm.weight, norm.bias, norm.eps)
+        terms, mean, variance = (norm.weight, norm.bias, norm.eps), norm.running_mean, norm.running_var
+        if mean is None or variance is None:
             if not compiled:
                 return plain.normalise_relu(x, *terms, grid.scene, grid.scenes)
-            rows = x.split(grid.scene_sizes) if grid.scenes > 1 else [x]
-            scenes = [cpu_norm.NormaliseRelu.apply(part, *terms) if len(part) else part for part in rows]
-            return torch.cat(scenes) if len(scenes) > 1 else scenes[0]
+            return cpu_norm.NormaliseRelu.apply(x, *terms, grid.scene_sizes)[0]
+        if compiled and self.training and len(x) > 1:
+            y, ((batch_mean, batch_variance),) = cpu_norm.NormaliseRelu.apply(x, *terms, [len(x)])
+            assert norm.momentum is not None and norm.num_batches_tracked is not None
+            mean.lerp_(batch_mean, norm.momentum)
+            variance.lerp_(batch_variance * (len(x) / (len(x) - 1)), norm.momentum)
+            norm.num_batches_tracked += 1
+            return y
         if compiled and not self.training and not torch.is_grad_enabled():
-            return cpu_norm.scale_shift_relu(x, norm.weight, norm.bias, norm.running_mean, norm.running_var, norm.eps)
+            return cpu_norm.scale_shift_relu(x, norm.weight, norm.bias, mean, variance, norm.eps)
         return batch_norm(norm, x).relu_()
 
 
