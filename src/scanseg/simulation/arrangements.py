@@ -4,13 +4,15 @@ import numpy as np
 
 from scanseg.simulation import casework, colours, upholstery
 from scanseg.simulation.furniture import Furniture
-from scanseg.simulation.pieces import Piece, about, block, group, weld
+from scanseg.simulation.pieces import Piece, about, block, group, merged, weld
+
+FLAT = 0.07  # metres
 
 
 class Arranger:
     def __init__(self, rng: np.random.Generator, furniture: Furniture) -> None:
         self.rng, self.furniture = rng, furniture
-        self.untidiness = rng.uniform(0.2, 2.2)
+        self.untidiness, self.fitting = rng.uniform(0.2, 2.6), casework.Fitting.random(rng)
 
     def pick(self, *roles: str) -> Piece | None:
         return self.furniture.pick(self.rng, roles[self.rng.integers(len(roles))])
@@ -21,17 +23,30 @@ class Arranger:
         assert piece is not None
         return piece
 
-    def littered(self, piece: Piece, per_square_metre: float = 3, *roles: str) -> Piece:
-        """The piece with things dropped on it."""
+    def littered(self, piece: Piece, per_square_metre: float = 3, backwards: float = 1) -> Piece:
+        """The piece with things dropped on it. The higher `backwards`, the more they gather at its back."""
         rng, things, (low, high) = self.rng, [], piece.bounds[:, :2]
-        for _ in range(min(12, rng.poisson(per_square_metre * self.untidiness * np.prod(high - low)))):
-            thing = self.need(*roles or ["small_thing"]).grounded()
-            slack = (high - low - thing.size[:2] * 0.8) / 2
+        for _ in range(min(18, rng.poisson(per_square_metre * self.untidiness * np.prod(high - low)))):
+            thing = self.need("small_thing").grounded()
+            slack = (high - low - thing.size[:2] * 0.7) / 2
             if slack.min() > 0:
-                x, y = (low + high) / 2 + rng.uniform(-slack, slack)
-                if (z := piece.height_at(x, y)) is not None and 0.25 < z < 2.0:
+                x, y = (low + high) / 2 + slack * (2 * rng.random(2) ** [1, 1 / backwards] - 1)
+                if (z := piece.height_at(x, y)) is not None and 0.25 < z < 2.1:
                     things.append(thing.turned(rng.normal(0, 0.35)).moved(x, y, z))
+        if len(piece.labels) == 1:  # annotators take flat things for part of what they lie on
+            piece = weld(piece.labels[0], [piece, *(thing for thing in things if thing.size[2] < FLAT)])
+            things = [thing for thing in things if thing.size[2] >= FLAT]
         return group([piece, *things])
+
+    def with_things_under(self, table: Piece) -> Piece:
+        (left, _, _), (right, back, _) = table.bounds
+        things = []
+        for _ in range(self.rng.poisson(0.6 * self.untidiness)):
+            thing = self.need("bin", "floor_thing", "floor_thing").grounded()
+            if thing.size.max() < 0.65:
+                x = self.rng.choice([left + thing.size[0] / 2 + 0.06, right - thing.size[0] / 2 - 0.06])
+                things.append(thing.moved(x, back - thing.size[1] / 2 - self.rng.uniform(0.05, 0.3)))
+        return group([table, *things[:2]])
 
     def lived_on(self, piece: Piece, most: int = 4) -> Piece:
         """A sofa or bed with pillows and clothes on it."""
@@ -50,6 +65,11 @@ class Arranger:
         rng = self.rng
         pulled = rng.uniform(-0.18, 0.1) if rng.random() < 0.65 else rng.uniform(0.1, 0.45)
         turn = rng.normal(0, 0.1 if pulled < 0.1 else 0.55)
+        if rng.random() < 0.08:  # a coat over its back
+            coat = upholstery.hanging_cloth(rng).grounded().scaled(0.9, 1, 0.7)
+            chair = weld(
+                "chair", [chair, coat.moved(0, chair.bounds[1, 1] - 0.06, chair.size[2] + 0.02 - coat.size[2])]
+            )
         return chair.turned(np.pi + turn).moved(x + rng.normal(0, 0.025), edge - pulled - 0.05 * (chair.size[1] > 0.6))
 
     def table_with_chairs(self, table_role: str, chair_role: str) -> Piece:
@@ -67,13 +87,21 @@ class Arranger:
     def workplace(self, desk: Piece | None = None, chair: Piece | None = None) -> Piece:
         desk, chair = desk or self.need("desk"), chair or self.need("office_chair", "office_chair", "dining_chair")
         (_, front, _), (_, back, _) = desk.bounds
-        x, parts = self.rng.uniform(-0.2, 0.2), [self.littered(desk, 4)]
+        x, parts = self.rng.uniform(-0.2, 0.2), [self.with_things_under(self.littered(desk, 4.5, 2))]
         for shift in self.rng.uniform(-0.35, 0.35, self.rng.integers(3)):
             if z := desk.height_at(shift, back - 0.2):
                 parts.append(self.need("screen").grounded().turned(self.rng.normal(0, 0.2)).moved(shift, back - 0.2, z))
-        if self.rng.random() < 0.88:
+        if self.rng.random() < 0.75:
             parts.append(self.seated(chair, x, max(front, back - 0.8)))
-        return group(parts)
+        if self.rng.random() < 0.3:
+            beside = self.littered(self.need("cabinet", "night_stand", "floor_thing", "bin"), 5).grounded()
+            parts.append(beside.moved(desk.bounds[1, 0] + 0.02 - beside.bounds[0, 0], back - beside.bounds[1, 1]))
+        if self.rng.random() < 0.1:  # a cubicle's screen
+            top = self.rng.uniform(1.1, 1.7)
+            parts.append(
+                block(tuple(desk.bounds[:, 0]), (back, back + 0.05), (0, top), colours.fabric(self.rng), "wall")
+            )
+        return group(parts).scaled(self.rng.choice([-1, 1]), 1, 1)
 
     def row(self, pieces: list[Piece | None], gap: float) -> Piece:
         """Side by side, backs in line."""
@@ -89,6 +117,11 @@ class Arranger:
             [chair.turned(self.rng.normal(0, 0.08)) for _ in range(self.rng.integers(2, 6))],
             self.rng.uniform(-0.02, 0.12),
         )
+
+    def pictures(self) -> Piece:
+        """One, or a few side by side."""
+        count = self.rng.choice([1, 1, 1, 2, 3])
+        return self.row([self.need("picture") for _ in range(count)], self.rng.uniform(0.08, 0.4))
 
     def stack_of_chairs(self) -> Piece:
         """One object, as ScanNet labels it."""
@@ -119,6 +152,11 @@ class Arranger:
         seats = group([table, *(self.seated(chair, x, table.bounds[0, 1]) for x in places)])
         return group([sofa, seats.moved(0, sofa.bounds[1, 1] - 0.8 - table.bounds[1, 1])])
 
+    def wall_table(self) -> Piece:
+        """A long table that is used as a shelf."""
+        table = casework.table(self.rng, *self.rng.uniform([0.8, 0.35, 0.68], [2.4, 0.8, 1.05]))
+        return self.with_things_under(self.littered(table, 4, 2))
+
     def bed_corner(self) -> Piece:
         stand = self.need("night_stand", "night_stand", "side_table")
         left, right = (self.littered(stand, 6) if self.rng.random() < 0.5 else None for _ in range(2))
@@ -129,15 +167,31 @@ class Arranger:
         screen = self.need("screen").grounded().scaled(1.4, 1, 1.4).moved(z=stand.bounds[1, 2])
         return group([self.littered(stand), screen if stand.size[2] < 1.2 else None])
 
+    def peninsula(self) -> Piece:
+        """A worktop that stands free, often against a low wall with a bar on it."""
+        rng, width = self.rng, self.rng.uniform(1.3, 2.8)
+        unit = self.littered(casework.worktop_unit(rng, width, self.fitting, rng.random() < 0.4), 5, 2)
+        if rng.random() < 0.4:
+            return unit
+        height, depth = rng.uniform([1.02, 0.25], [1.2, 0.5])
+        bar = block(about(width), (-0.04, depth), (height - 0.05, height), colours.finish(rng), "counter")
+        return group(
+            [unit, block(about(width), (0, 0.12), (0, height - 0.05), colours.paint(rng), "wall"), self.littered(bar)]
+        )
+
     def kitchen_run(self, length: float, with_sink: bool) -> Piece:
-        rng, colour = self.rng, colours.finish(self.rng)
+        rng, colour = self.rng, self.fitting.colour
         fridge = self.need("refrigerator") if rng.random() < 0.5 else None
         stove = self.pick("stove") if rng.random() < 0.5 else None
         width = max(0.7, length - sum(piece.size[0] for piece in (fridge, stove) if piece))
         spare = rng.uniform(0.4, width * 0.4) if stove and width > 1.6 else 0
-        units: list[Piece | None] = [casework.worktop_unit(rng, width - spare, colour, with_sink)]
-        units += [stove, casework.worktop_unit(rng, spare, colour, False)] if spare else [stove]
-        run = self.row([unit and self.littered(unit, 3) for unit in units], 0.005)
+        units: list[Piece | None] = [casework.worktop_unit(rng, width - spare, self.fitting, with_sink)]
+        if rng.random() < 0.35:  # the worktop turns a corner
+            wing = casework.worktop_unit(rng, rng.uniform(0.85, 1.8), self.fitting, False).turned(np.pi / 2)
+            wing = wing.moved(-(width - spare) / 2, -0.6 - wing.bounds[1, 1])
+            units = [merged(group([*units, wing]), "counter", *["cabinet"] * rng.integers(2))]
+        units += [stove, casework.worktop_unit(rng, spare, self.fitting, False)] if spare else [stove]
+        run = self.row([unit and self.littered(unit, 5, 2.5) for unit in units], 0.005)
         if rng.random() < 0.8:
             above = casework.wall_cabinets(rng, run.size[0] * rng.choice([1, rng.uniform(0.5, 1)]), colour)
             run = group([run, above.moved(run.bounds[0, 0] - above.bounds[0, 0], run.bounds[1, 1])])
@@ -145,7 +199,9 @@ class Arranger:
             size = (fridge.size[0], fridge.size[1] * rng.uniform(0.5, 0.9), rng.uniform(0.3, 0.42))
             over = casework.carcass(rng, "cabinet", size, colour, plinth=0)
             fridge = group([fridge, over.moved(0, fridge.bounds[1, 1], fridge.size[2] + 0.04)])
-        return self.row([run, fridge], 0.03).scaled(rng.choice([-1, 1]), 1, 1)
+        elif fridge:
+            fridge = self.littered(fridge, 4)
+        return self.row([run, fridge], rng.uniform(0.01, 0.06)).scaled(rng.choice([-1, 1]), 1, 1)
 
     def bar(self) -> Piece:
         counter, stool = self.need("bar_counter"), self.pick("stool")
@@ -153,9 +209,9 @@ class Arranger:
         stools = [stool.moved(x, counter.bounds[0, 1] - self.rng.uniform(0, 0.2)) for x in places] if stool else []
         return group([self.littered(counter, 2), *stools[: self.rng.integers(6)]])
 
-    def bath(self) -> Piece | None:
-        tub = self.pick("bathtub")
-        if tub is None or self.rng.random() < 0.3:
+    def bath(self) -> Piece:
+        tub = self.need("bathtub")
+        if self.rng.random() < 0.3:
             return tub
         width = tub.size[0] * self.rng.uniform(0.25, 1)
         curtain = upholstery.curtain(self.rng, width, self.rng.uniform(0.15, 0.5), 1.95, "shower curtain")
@@ -164,10 +220,12 @@ class Arranger:
     def vanity(self) -> Piece | None:
         if self.rng.random() < 0.45:
             return self.pick("sink")
-        width = self.rng.uniform(0.55, 1.5)
-        return self.littered(casework.worktop_unit(self.rng, width, colours.finish(self.rng), True, 0.52), 2)
+        unit = casework.worktop_unit(self.rng, self.rng.uniform(0.55, 1.6), self.fitting, True, 0.52)
+        return self.littered(unit, 3, 3)
 
     def pier(self, height: float) -> Piece:
         """A column or stub of wall, which must not be taken for a cabinet."""
         width, depth = self.rng.uniform([0.12, 0.12], [0.9, 0.7])
-        return block((0, width), (0, depth), (0, height), colours.paint(self.rng), "wall")
+        if self.rng.random() < 0.25:  # a ledge
+            width, depth, height = self.rng.uniform([1.2, 0.1, 0.5], [3, 0.3, 1.2])
+        return self.littered(block((0, width), (0, depth), (0, height), colours.paint(self.rng), "wall"))

@@ -1,5 +1,7 @@
 """Generated furniture made of boards: cabinets, kitchens, shelves, tables and desks."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from scanseg.simulation import colours
@@ -40,6 +42,11 @@ def night_stand(rng: Random) -> Piece:
     return carcass(rng, CLUTTER, rng.uniform([0.35, 0.33, 0.45], [0.6, 0.45, 0.68]), colours.finish(rng), 2)
 
 
+def hung_cabinet(rng: Random) -> Piece:
+    size = rng.uniform([0.4, 0.14, 0.45], [1.8, 0.4, 0.85])
+    return carcass(rng, "cabinet", size, colours.finish(rng), plinth=0).moved(z=rng.uniform(1.15, 1.5))
+
+
 def wall_unit(rng: Random) -> Piece:
     """Fitted cupboards and open shelves along much of a wall, all one cabinet."""
     colour, height, depth = colours.finish(rng), rng.uniform(1.8, 2.35), rng.uniform(0.15, 0.62)
@@ -71,7 +78,8 @@ def shelves(rng: Random, size: Colour, colour: Colour, fullness: float) -> Piece
         while (end := x + rng.uniform(0.05, 0.3)) < width / 2:
             if rng.random() < fullness:
                 top = z + (levels[1] - levels[0]) * rng.uniform(0.4, 0.92)
-                boards.append(block((x, end), (-depth * rng.uniform(0.55, 1), 0), (z, top), colours.fabric(rng)))
+                solid = cushion if rng.random() < 0.2 else block
+                boards.append(solid((x, end), (-depth * rng.uniform(0.55, 1.05), 0), (z, top), colours.fabric(rng)))
             x = end
     return weld(CLUTTER, boards)
 
@@ -103,10 +111,24 @@ def refrigerator(rng: Random) -> Piece:
     return weld("refrigerator", parts)
 
 
-def worktop_unit(rng: Random, width: float, colour: Colour, with_sink: bool, depth: float = 0.6) -> Piece:
+@dataclass(frozen=True, eq=False)
+class Fitting:
+    """What the fitted units of one room share."""
+
+    colour: np.ndarray
+    stone: np.ndarray
+    height: float
+    thickness: float
+
+    @classmethod
+    def random(cls, rng: Random) -> "Fitting":
+        return cls(colours.finish(rng), colours.finish(rng), rng.uniform(0.76, 0.9), rng.uniform(0.03, 0.08))
+
+
+def worktop_unit(rng: Random, width: float, fitting: Fitting, with_sink: bool, depth: float = 0.6) -> Piece:
     """Base cabinets, a counter and perhaps a sink: separate objects, as ScanNet labels them."""
-    height, stone, thickness = rng.uniform(0.8, 0.9), colours.finish(rng), rng.uniform(0.03, 0.06)
-    top, front = (height, height + thickness), -depth - 0.03
+    colour, stone, height, thickness = fitting.colour, fitting.stone, fitting.height, fitting.thickness
+    top, front = (height, height + thickness), -depth - rng.uniform(0.01, 0.05)
     # Only the front and sides reach the counter, so that the basin has room.
     body = [carcass(rng, CLUTTER, (width, depth, height - 0.2), colour, int(rng.integers(1, 3)))]
     body.append(block(about(width), (-depth, -depth + 0.02), (height - 0.19, height), colour))
@@ -119,13 +141,17 @@ def worktop_unit(rng: Random, width: float, colour: Colour, with_sink: bool, dep
         slabs = [block((-width / 2, left), (front, 0), top, stone), block((right, width / 2), (front, 0), top, stone)]
         slabs += [block((left, right), y, top, stone) for y in ((front, -depth + 0.06), (-0.1, 0))]
         steel = colours.paint(rng) * rng.uniform(0.5, 1)
-        bowl = lathe([(0, -0.17), (0.75, -0.16), (0.95, 0.005), (1.12, 0.005)], steel, rng.uniform(3, 12))
-        bowl = bowl.scaled(basin / 2, (depth - 0.16) / 2, 1).moved(0, -depth / 2 - 0.02)
+        bottom, bowls = -rng.uniform(0.08, 0.18), 2 if basin > 0.65 and rng.random() < 0.6 else 1
+        bowl = lathe([(0, bottom), (0.75, bottom + 0.01), (0.95, 0.005), (1.12, 0.005)], steel, rng.uniform(3, 12))
+        bowl = bowl.scaled(basin / 2 / bowls, (depth - 0.16) / 2, 1).moved(0, -depth / 2 - 0.02)
+        bowl = group(bowl.moved(x) for x in (about(basin / 2) if bowls == 2 else [0]))
         tap = cylinder(0.02, (0, rng.uniform(0.1, 0.28)), steel).moved(0, -0.07)
         sink = weld("sink", [bowl, tap]).moved(middle, 0, top[1])
     if rng.random() < 0.5:
         slabs.append(block(about(width), (-0.025, 0), (top[1], top[1] + 0.1), stone))
-    return group([weld("cabinet", body), weld("counter" if width > 0.95 else "cabinet", slabs), sink])
+    if width < 0.8 and not with_sink:
+        return weld("cabinet", body + slabs)
+    return group([weld("cabinet", body), weld("counter" if width > 0.8 else CLUTTER, slabs), sink])
 
 
 def wall_cabinets(rng: Random, width: float, colour: Colour) -> Piece:
@@ -161,15 +187,21 @@ def table(rng: Random, width: float, depth: float, height: float, label: str = "
     else:
         parts = [block(about(width), about(depth), (under, height), colour)]
     style, inset = rng.random(), 0.7 if rounded else rng.uniform(0.85, 1)
-    if style < (0.6 if rounded else 0.12):
+    if label == "table" and rng.random() < (0.3 if height < 0.6 else 0.08):  # a chest or plinth under the top
+        body = about(width * inset * rng.uniform(0.7, 1)), about(depth * inset * rng.uniform(0.7, 1))
+        parts.append(block(*body, (rng.choice([0, 0.08]), under), frame))
+    elif style < (0.6 if rounded else 0.12):
         foot = lathe([(0.28, 0), (0.25, 0.03), (0.05, 0.07), (0.05, under)], frame)
         parts += [foot.moved(x) for x in ([0] if width < 1.5 else about(width * 0.55))]
-    elif style < 0.35:
+    elif style < (0.55 if label == "desk" else 0.3):
         parts += [block(about(0.04, x), about(depth * 0.9), (0, under), frame) for x in about(width * inset - 0.04)]
     else:
         parts += _legs(width * inset, depth * inset, under, rng.uniform(0.03, 0.08), frame)
     if not rounded and rng.random() < 0.4:
         parts.append(block(about(width * inset), about(depth * inset), (under - rng.uniform(0.05, 0.12), under), frame))
+    if label == "table" and not rounded and rng.random() < 0.1:
+        cloth = about(width + 0.03), about(depth + 0.03), (height * rng.uniform(0.2, 0.8), height + 0.005)
+        parts.append(block(*cloth, colours.fabric(rng)))
     if height < 0.65 and rng.random() < 0.35:
         parts.append(block(about(width * inset), about(depth * inset), (0.12, 0.14), colour))
     return weld(label, parts)
@@ -193,7 +225,7 @@ def side_table(rng: Random) -> Piece:
 
 
 def desk(rng: Random) -> Piece:
-    width, depth, height = rng.uniform([0.95, 0.55, 0.71], [2.0, 0.85, 0.78])
+    width, depth, height = rng.uniform([0.9, 0.5, 0.7], [2.0, 0.85, 0.8])
     colour, parts = colours.finish(rng), [table(rng, width, depth, height, "desk")]
     for side in (-1, 1):
         if rng.random() < 0.35:
@@ -201,9 +233,13 @@ def desk(rng: Random) -> Piece:
             parts.append(drawers.moved(side * (width / 2 - 0.21), depth / 2))
     if rng.random() < 0.45:
         parts.append(block(about(width), about(0.02, depth * 0.42), (rng.uniform(0, 0.4), height - 0.03), colour))
-    if rng.random() < 0.12:
-        parts.append(shelves(rng, (width, 0.26, rng.uniform(0.5, 0.9)), colour, 0.4).moved(0, depth / 2, height))
-    if width > 1.5 and rng.random() < 0.3:
+    if rng.random() < 0.35:  # a drawer or keyboard tray
+        tray = about(width * rng.uniform(0.5, 0.95)), (-depth / 2 - rng.uniform(0, 0.1), 0)
+        parts.append(block(*tray, (height - rng.uniform(0.1, 0.16), height - rng.choice([0.02, 0.09])), colour))
+    rise = rng.choice([0, rng.uniform(0.08, 0.3), rng.uniform(0.45, 0.9)], p=[0.72, 0.16, 0.12])
+    if rise:  # a riser or a hutch
+        parts.append(shelves(rng, (width, rng.uniform(0.1, 0.3), rise), colour, 0.3).moved(0, depth / 2, height))
+    if width > 1.4 and rng.random() < 0.3:
         wing = rng.uniform(0.7, 1.2)
         parts.append(table(rng, 0.55, wing, height, "desk").moved(width / 2 - 0.275, -(depth + wing) / 2))
     return weld("desk", parts)

@@ -24,6 +24,10 @@ def finish(rng: np.random.Generator) -> np.ndarray:
     return (wood, wood, paint, grey)[rng.integers(4)](rng)
 
 
+def anything(rng: np.random.Generator) -> np.ndarray:
+    return (wood, paint, grey, fabric, fabric)[rng.integers(5)](rng)
+
+
 def glass(rng: np.random.Generator) -> np.ndarray:
-    """With alpha: most panes return nothing, some are frosted or dirty."""
-    return np.append(rng.uniform(40, 250) + rng.normal(0, 8, 3), rng.choice([0, 0, 25, 90, 255]))
+    """With alpha: many panes return nothing, some are frosted or dirty."""
+    return np.append(rng.uniform(40, 250) + rng.normal(0, 8, 3), rng.choice([0, 0, 40, 130, 210, 255]))

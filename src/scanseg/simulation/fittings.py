@@ -1,4 +1,4 @@
-"""Generated doors, windows, things on walls, and small things. A wall's face is y = 0 and the wall lies behind it."""
+"""Generated doors, windows, things on walls, bins and screens. A wall's face is y = 0 and the wall lies behind it."""
 
 import numpy as np
 
@@ -15,7 +15,14 @@ def _frame(width: float, z: Span, y: Span, bar: float, colour: Colour, with_bott
     return bars + [block(about(width), y, rail, colour) for rail in rails[: 1 + with_bottom]]
 
 
-def door(rng: Random, width: float, height: float, wall_thickness: float, swing: float | None) -> Piece:
+def _fitted(model: Piece, x: Span, y: Span, z: Span) -> Piece:
+    low, high = np.array([x, y, z]).T
+    return model.moved(*-model.bounds[0]).scaled(*(high - low) / model.size.clip(1e-3)).moved(*low)
+
+
+def door(
+    rng: Random, width: float, height: float, wall_thickness: float, swing: float | None, model: Piece | None = None
+) -> Piece:
     """A frame with leaves that are open by `swing` radians, into the room if positive. None gives a bare frame."""
     colour = colours.finish(rng) if rng.random() < 0.7 else colours.paint(rng)
     trim, proud = rng.uniform(0.05, 0.11), rng.uniform(0.008, 0.035)
@@ -31,16 +38,26 @@ def door(rng: Random, width: float, height: float, wall_thickness: float, swing:
     if rng.random() < 0.4:
         for panel in (0.2, 0.9), (1.1, height - 0.15):
             parts.append(block((0.13, leaf_width - 0.13), (-0.008, 0.048), panel, colour * rng.uniform(0.85, 1.05)))
+    if rng.random() < 0.15:  # a pane, or a poster
+        pane = about(leaf_width * rng.uniform(0.15, 0.7), leaf_width / 2), (-0.004, 0.044), (rng.uniform(0.3, 1.3), 1.8)
+        parts.append(block(*pane, colours.anything(rng)))
+    if model is not None and rng.random() < 0.2:
+        parts = [_fitted(model, (0, leaf_width), (-0.03, 0.08), (0.01, height))]
     recess = rng.choice([0, rng.uniform(0, wall_thickness)])
     leaves = [weld("door", parts).turned(-swing).moved(-width / 2, recess if swing <= 0 else 0)]
     if leaf_width < width:
         leaves.append(leaves[0].scaled(-1, 1, 1))
-    # A leaf that stands open is an object apart from its frame.
-    whole = weld("door", frame + leaves) if abs(swing) < 0.5 else group([weld("door", frame), *leaves])
+    # A leaf that stands open is an object apart from its frame. Annotators often leave a frame to the wall.
+    if rng.random() < 0.4:
+        whole = group(
+            [weld("wall", frame), weld("door", leaves)] if abs(swing) < 0.5 else [weld("wall", frame), *leaves]
+        )
+    else:
+        whole = weld("door", frame + leaves) if abs(swing) < 0.5 else group([weld("door", frame), *leaves])
     return whole.scaled(rng.choice([-1, 1]), 1, 1)
 
 
-def window(rng: Random, width: float, z: Span, wall_thickness: float) -> Piece:
+def window(rng: Random, width: float, z: Span, wall_thickness: float, model: Piece | None = None) -> Piece:
     colour = colours.paint(rng) if rng.random() < 0.7 else colours.finish(rng)
     depth, bar = rng.uniform(0.02, wall_thickness), rng.uniform(0.04, 0.09)
     parts = _frame(width, z, (depth - 0.03, depth + 0.03), bar, colour)
@@ -55,13 +72,17 @@ def window(rng: Random, width: float, z: Span, wall_thickness: float) -> Piece:
         parts.append(
             block(about(width), about(0.06, depth), about(bar, z[0] + (z[1] - z[0]) * rng.uniform(0.4, 0.75)), colour)
         )
-    pane = np.array([[(x, depth, height) for x in about(width)] for height in z])
+    if model is not None and rng.random() < 0.15:
+        parts = [_fitted(model, about(width + 0.06), (-0.02, wall_thickness), (z[0] - 0.03, z[1] + 0.03))]
+    x, height = np.meshgrid(np.linspace(*about(width), 12), np.linspace(*z, 12))
+    pane = np.stack([x, np.full_like(x, depth), height], 2)
+    pane[1:-1, 1:-1, 1] += rng.choice([0, 0.04]) * np.abs(ripple(rng, pane[1:-1, 1:-1], 0.6)[..., 0])  # reflections
     parts.append(sheet(pane, colours.glass(rng)))
-    if rng.random() < 0.5:
-        bottom = z[0] + (z[1] - z[0]) * rng.choice([0, rng.uniform(0, 0.8)])
+    if rng.random() < 0.55:
+        bottom = z[0] + (z[1] - z[0]) * rng.choice([0, 0, rng.uniform(0, 0.8)])
         x, height = np.meshgrid(np.linspace(*about(width), 12), np.linspace(bottom, z[1], 24))
         slats = rng.uniform(-0.04, depth - 0.03) + rng.normal(0, rng.uniform(0, 0.012), x.shape)
-        parts.append(sheet(np.stack([x, slats, height], 2), colours.paint(rng) * rng.uniform(0.6, 1.1)))
+        parts.append(sheet(np.stack([x, slats, height], 2), colours.paint(rng) * rng.uniform(0.35, 1.1)))
     return weld("window", parts)
 
 
@@ -97,8 +118,17 @@ def radiator(rng: Random) -> Piece:
     return weld("otherfurniture", fins)
 
 
+def bathtub(rng: Random) -> Piece:
+    """Built in, behind a flat panel."""
+    (length, width, height), colour = rng.uniform([1.4, 0.68, 0.33], [1.75, 0.82, 0.58]), colours.paint(rng)
+    hollow = lathe([(0, 0.08), (0.7, 0.1), (0.84, height), (1, height)], colour, rng.uniform(5, 14))
+    panels = [block(about(length), about(0.06, y), (0, height), colour) for y in about(width - 0.06)]
+    panels += [block(about(0.08, x), about(width), (0, height), colour) for x in about(length - 0.08)]
+    return weld("bathtub", [hollow.scaled(length / 2, width / 2, 1), *panels])
+
+
 def waste_bin(rng: Random) -> Piece:
-    radius, height = rng.uniform([0.11, 0.25], [0.18, 0.45]) * rng.choice([1, 1, 1.7])
+    radius, height = rng.uniform([0.1, 0.22], [0.19, 0.47]) * rng.choice([1, 1, 1.7])
     base = radius * rng.uniform(0.7, 1)
     inside = (
         [(0, height + 0.03)]
@@ -108,11 +138,6 @@ def waste_bin(rng: Random) -> Piece:
     colour = colours.grey(rng) if rng.random() < 0.7 else colours.fabric(rng)
     body = lathe([(base, 0), (radius, height), *inside], colour, rng.choice([2, 6]))
     return weld("otherfurniture", [body.scaled(rng.uniform(1, 1.35), 1, 1)])
-
-
-def carton(rng: Random) -> Piece:
-    width, depth, height = rng.uniform([0.12, 0.12, 0.03], [0.5, 0.4, 0.38])
-    return block(about(width), about(depth), (0, height), colours.finish(rng))
 
 
 def screen(rng: Random) -> Piece:

@@ -14,8 +14,8 @@ import numpy as np
 from scanseg.classes import SCANNET_CLASSES, class_key
 from scanseg.errors import ScanError, naming
 from scanseg.formats.models import MODEL_SUFFIXES, read_model
-from scanseg.simulation import casework, colours, fittings, upholstery
-from scanseg.simulation.pieces import CLUTTER, Piece
+from scanseg.simulation import casework, clutter, colours, fittings, upholstery
+from scanseg.simulation.pieces import CLUTTER, Piece, reproportioned
 
 Share = Literal["all", "train", "test"]
 LARGEST_MESH, SMALLEST_MESH = 12.0, 0.005  # metres; outside this the units are surely wrong
@@ -40,7 +40,7 @@ ROLES = {
     "bed": Role("bed", "", upholstery.bed, 0.6),
     "dining_table": Role("table", "dining_table round_table table", casework.dining_table),
     "meeting_table": Role("table", "conference_table", casework.meeting_table, 0.85),
-    "coffee_table": Role("table", "coffee_table", casework.coffee_table),
+    "coffee_table": Role("table", "coffee_table", casework.coffee_table, 0.65),
     "side_table": Role("table", "side_table console_table", casework.side_table),
     "desk": Role("desk", "", casework.desk, 0.75),
     "cabinet": Role("cabinet", "cabinet file_cabinet sideboard media_center", casework.cabinet, 0.7),
@@ -49,9 +49,12 @@ ROLES = {
     "refrigerator": Role("refrigerator", "", casework.refrigerator, 0.65),
     "bar_counter": Role("counter", "reception_counter", casework.bar_counter, 0.92),
     "picture": Role("picture", "picture", fittings.picture, 0.95),
+    "door_leaf": Role("door", "door"),
+    "window_frame": Role("window"),
+    "hung_cabinet": Role("cabinet", "wall_cabinet bathroom_cabinet", casework.hung_cabinet, 0.7),
     "toilet": Role("toilet", "toilet"),
     "sink": Role("sink", "pedestal_sink wall_sink"),
-    "bathtub": Role("bathtub"),
+    "bathtub": Role("bathtub", "", fittings.bathtub, 0.45),
     "tv_stand": Role("otherfurniture", "tv_stand", casework.tv_stand),
     "bin": Role("otherfurniture", "trash_can recycling_bin", fittings.waste_bin, 0.8),
     "radiator": Role("otherfurniture", "radiator", fittings.radiator, 0.7),
@@ -61,8 +64,8 @@ ROLES = {
     "stool": Role(CLUTTER, "stool"),
     "stove": Role(CLUTTER, "stove oven dishwasher"),
     "screen": Role(CLUTTER, "monitor tv laptop", fittings.screen),
-    "small_thing": Role(CLUTTER, "on_top", fittings.carton, 0.25),
-    "floor_thing": Role(CLUTTER, "floor", fittings.carton, 0.3),
+    "small_thing": Role(CLUTTER, "on_top", clutter.small_thing, 0.6),
+    "floor_thing": Role(CLUTTER, "floor", clutter.floor_thing, 0.6),
     "wall_thing": Role(CLUTTER, "wall", fittings.wall_board, 0.45),
     "ceiling_thing": Role(CLUTTER, "ceiling"),
 }
@@ -127,7 +130,9 @@ class Furniture:
             rgba = piece.rgba.copy()
             rgba[:, :3] = (colours.finish(rng) if rng.random() < 0.6 else colours.fabric(rng)).clip(0, 255)
             piece = replace(piece, rgba=rgba)
-        stretch = rng.uniform(0.9, 1.1, 3) * [rng.choice([-1, 1]), 1, 1]
+        if entry.label in SCANNET_CLASSES and rng.random() < 0.6:
+            piece = reproportioned(rng, piece)
+        stretch = rng.uniform(0.88, 1.12, 3) * [rng.choice([-1, 1]), 1, 1]
         return piece.scaled(*stretch).moved(z=entry.elevation)
 
     def load(self, entry: Entry) -> Piece:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scanseg.simulation import fittings, upholstery
+from scanseg.simulation import clutter, fittings, upholstery
 from scanseg.simulation.arrangements import Arranger
 from scanseg.simulation.furniture import Furniture
 from scanseg.simulation.pieces import Piece, about, group, weld
@@ -19,6 +19,8 @@ def _living(room: Room, make: Arranger) -> None:
             if (room.rng.random() < 0.7 and room.put_at_wall(seats, 0)) or room.put_anywhere(seats, 0.9):
                 break
     room.put_at_wall(make.television())
+    if room.rng.random() < 0.3:
+        room.put_at_wall(make.workplace(), 0)
     for _ in range(room.rng.integers(3)):
         room.put_anywhere(make.lived_on(make.need("armchair"), 2), 0.3)
 
@@ -28,7 +30,7 @@ def _bedroom(room: Room, make: Arranger) -> None:
         bed = make.bed_corner() if room.rng.random() < 0.7 else make.lived_on(make.need("bed")).turned(np.pi / 2)
         if not room.put_at_wall(bed, 0):
             room.put_at_wall(make.need("bed"), 0)
-        if room.rng.random() < 0.6:
+        if room.rng.random() < 0.75 and not room.put_at_wall(make.workplace(), 0):
             room.put_at_wall(make.workplace(), 0)
 
 
@@ -37,10 +39,11 @@ def _kitchen(room: Room, make: Arranger) -> None:
         for length in room.rng.uniform(2.4, 4.4) * np.array([1, 0.75, 0.55]):
             if room.put_at_wall(make.kitchen_run(length, with_sink), 0.6, 0.01):
                 break
-    if room.rng.random() < 0.35:
-        room.put_at_wall(make.need("refrigerator"))
-    if room.rng.random() < 0.45 and not (room.rng.random() < 0.5 and room.put_touching(make.bar())):
-        room.put_anywhere(make.bar(), 1)
+    if room.rng.random() < 0.5:
+        room.put_at_wall(make.littered(make.need("refrigerator"), 3))
+    island = make.bar() if room.rng.random() < 0.5 else make.peninsula()
+    if room.rng.random() < 0.55 and not (room.rng.random() < 0.6 and room.put_at_wall(island.turned(np.pi / 2), 0, 0)):
+        room.put_anywhere(island, 1)
     if room.rng.random() < 0.6:
         _dining(room, make)
 
@@ -60,17 +63,20 @@ def _dining(room: Room, make: Arranger) -> None:
 
 def _office(room: Room, make: Arranger) -> None:
     desk, chair = make.need("desk", "desk", "desk", "dining_table"), make.need("office_chair")
-    for _ in range(1 + int(room.area / room.rng.uniform(6, 14))):
+    for _ in range(1 + int(room.area / room.rng.uniform(4, 10))):
         desks = make.row([make.workplace(desk, chair) for _ in range(room.rng.choice([1, 1, 2]))], 0.02)
-        if not (room.rng.random() < 0.75 and room.put_at_wall(desks, 0)):
-            room.put_anywhere(desks, 1)
+        if room.rng.random() < 0.75 and room.put_at_wall(desks, 0):
+            continue
+        facing = desks.turned(np.pi).moved(0, 2 * desks.bounds[1, 1] + 0.02)
+        if not room.put_anywhere(group([desks, facing]) if room.rng.random() < 0.4 else desks, 1):
+            room.put_at_wall(make.workplace(None, chair), 0)
     for _ in range(room.rng.integers(3)):
         room.put_anywhere(chair, 0)
 
 
 def _meeting(room: Room, make: Arranger) -> None:
     chairs = room.rng.choice(["office_chair", "dining_chair"])
-    for tables in ("meeting_table", "meeting_table", "dining_table", "dining_table"):
+    for tables in ["meeting_table"] * 2 + ["dining_table"] * 5:
         if room.put_anywhere(make.table_with_chairs(tables, chairs), 0.95):
             break
     room.put_at_wall(make.row_of_chairs(), 0.1, 0.2)
@@ -97,6 +103,16 @@ def _lounge(room: Room, make: Arranger) -> None:
         room.put_at_wall(make.need("bookshelf"))
 
 
+def _library(room: Room, make: Arranger) -> None:
+    for _ in range(room.rng.integers(2, 5)):
+        case = make.need("bookshelf")
+        stack = weld("bookshelf", [make.row([case] * room.rng.integers(1, 4), 0)])
+        if room.rng.random() < 0.5:
+            room.put_at_wall(stack, 0.5)
+        else:
+            room.put_anywhere(weld("bookshelf", [stack, stack.turned(np.pi).moved(0, stack.size[1])]), 1)
+
+
 def _bathroom(room: Room, make: Arranger) -> None:
     if room.rng.random() < 0.7:
         room.put_at_wall(make.bath(), 0.2, 0.01)
@@ -119,14 +135,15 @@ KINDS = {
     "living room": Kind(3, (3.2, 5.8), (_living,)),
     "living and dining room": Kind(2, (4.2, 6.8), (_living, _dining), 3),
     "bedroom": Kind(3, (3.0, 5.4), (_bedroom,), 1),
-    "kitchen": Kind(2.5, (2.8, 5.6), (_kitchen,), storage=0.4),
+    "kitchen": Kind(3, (2.8, 5.6), (_kitchen,), storage=0.4),
     "studio": Kind(1.5, (5.0, 7.5), (_bedroom, _kitchen, _living), 3),
     "office": Kind(3, (2.6, 6.0), (_office,), 1),
     "meeting room": Kind(2, (2.9, 6.2), (_meeting,), 1, 0.4),
     "classroom": Kind(0.6, (4.5, 7.0), (_classroom,), storage=0.4),
     "lounge": Kind(1.2, (3.5, 6.5), (_lounge,), storage=0.5),
+    "library": Kind(0.6, (3.5, 6.5), (_library, _dining), storage=0.2),
     "bathroom": Kind(2, (1.7, 3.2), (_bathroom,), 1, 0.2),
-    "hall": Kind(0.5, (1.5, 6.0), (), 5, 0.6),
+    "hall": Kind(0.8, (1.5, 6.0), (), 5, 0.6),
 }
 
 
@@ -171,7 +188,7 @@ def _add_annex(room: Room, make: Arranger) -> Room | None:
 def _fill(room: Room, make: Arranger, kind: Kind, most_doors: int) -> None:
     rng, roominess = room.rng, room.area / 15
     for _ in range(rng.integers(1, most_doors + 1) if most_doors else 0):
-        _add_door(room)
+        _add_door(room, make)
     for _ in range(rng.poisson(min(1.6, 0.5 + roominess * 0.7))):
         _add_window(room, make)
     own = make.furniture.own_classes
@@ -191,20 +208,26 @@ def _fill(room: Room, make: Arranger, kind: Kind, most_doors: int) -> None:
             piece, way = make.littered(piece, 5), rng.random()
             if not ((way < 0.12 and room.put_across_corner(piece)) or (way > 0.6 and room.put_touching(piece))):
                 room.put_at_wall(piece, 0.3, 0.03)
-    for _ in range(rng.poisson(0.9)):
-        bins = make.row([make.pick("bin") for _ in range(rng.choice([1, 1, 1, 2, 3]))], rng.uniform(0, 0.06))
+    if rng.random() < 0.05 * kind.storage:
+        room.put_at_wall(make.littered(make.need("refrigerator"), 4))
+    for _ in range(rng.poisson(0.2 * roominess)):
+        room.put_at_wall(make.wall_table(), 0.2)
+    for _ in range(rng.poisson(0.45)):
+        room.put_at_wall(make.pick("hung_cabinet") if rng.random() < 0.5 else clutter.wall_shelf(rng), 0, 0)
+    for _ in range(rng.poisson(0.85)):
+        bins = make.row([make.pick("bin") for _ in range(rng.choice([1, 1, 2, 2, 3]))], rng.uniform(0, 0.06))
         if not (rng.random() < 0.5 and room.put_touching(bins)):
             room.put_at_wall(bins, 0, 0.1)
     for _ in range(rng.poisson(0.5 * roominess)):
         room.put_touching(make.pick("dining_chair", "office_chair", "ottoman", "side_table", "night_stand"))
-    for _ in range(rng.poisson(1.0 + 0.4 * roominess)):
-        room.put_at_wall(make.pick("picture"), 0, 0)
+    for _ in range(rng.poisson(0.6 + 0.3 * roominess)):
+        room.put_at_wall(make.pictures(), 0, 0)
     for _ in range(rng.poisson(1 + roominess)):
         room.put_at_wall(upholstery.hanging_cloth(rng) if rng.random() < 0.2 else make.pick("wall_thing"), 0, 0)
     for _ in range(rng.poisson((2 + 3 * roominess) * make.untidiness)):
         thing = upholstery.heap(rng) if rng.random() < 0.3 else make.pick("floor_thing", "floor_thing", "small_thing")
         if not (
-            (rng.random() < 0.4 and room.put_touching(thing))
+            (rng.random() < 0.55 and room.put_touching(thing))
             or (rng.random() < 0.75 and room.put_at_wall(thing, 0, 0.15))
         ):
             room.put_anywhere(thing, 0)
@@ -215,25 +238,30 @@ def _fill(room: Room, make: Arranger, kind: Kind, most_doors: int) -> None:
         room.pieces.append(rug.moved(*room.corners.mean(0)))
 
 
-def _cut_opening(room: Room, width: float, z: tuple[float, float]) -> tuple[Wall, float] | None:
+def _cut_opening(room: Room, width: float, z: tuple[float, float], cornered: float = 0) -> tuple[Wall, float] | None:
+    """The higher `cornered`, the likelier the opening is at a wall's end."""
     for _ in range(10):
         if wall := room.random_wall(width + 0.25):
-            along = room.rng.uniform(width / 2 + 0.1, wall.length - width / 2 - 0.1)
+            share = np.clip(room.rng.uniform(-cornered, 1 + cornered), 0, 1)
+            along = width / 2 + 0.1 + (wall.length - width - 0.2) * share
             if wall.has_room_for(about(width, along)):
                 wall.openings.append((about(width, along), z))
                 return wall, along
     return None
 
 
-def _add_door(room: Room) -> None:
+def _add_door(room: Room, make: Arranger) -> None:
     rng = room.rng
     width, height = rng.uniform(0.68, 1.0) if rng.random() < 0.85 else rng.uniform(1.2, 1.9), rng.uniform(1.95, 2.2)
-    if place := _cut_opening(room, width, (0, height)):
+    if place := _cut_opening(room, width, (0, height), 0.4):
         wall, along = place
-        swing = [0.0, None, rng.uniform(0.1, 1.7), -rng.uniform(0.1, 1.6)][rng.choice(4, p=[0.62, 0.08, 0.2, 0.1])]
+        swing = [0.0, None, min(1.57, rng.uniform(0.1, 2.4)), -rng.uniform(0.1, 1.6)][
+            rng.choice(4, p=[0.58, 0.1, 0.24, 0.08])
+        ]
         style, step = rng.integers(1 << 32), rng.choice([-1, 1]) * (width + rng.uniform(0.13, 0.3))
+        model = make.pick("door_leaf")
         while True:  # closets and corridors have rows of like doors
-            leaf = fittings.door(np.random.default_rng(style), width, height, room.thickness, swing)
+            leaf = fittings.door(np.random.default_rng(style), width, height, room.thickness, swing, model)
             room.pieces.append(wall.mount(leaf, along))
             room.keep_clear(wall, about(width + 0.15, along), 0.7 if swing else 0.3, (0, height))
             along, swing = along + step, 0.0
@@ -244,26 +272,34 @@ def _add_door(room: Room) -> None:
 
 def _add_window(room: Room, make: Arranger) -> None:
     rng = room.rng
-    width = rng.uniform(0.6, rng.choice([1.5, 3.0]))
+    width = rng.uniform(0.5, rng.choice([1.5, 3.2]))
     sill = rng.choice([rng.uniform(0.7, 1.15), rng.uniform(0.1, 0.6), rng.uniform(1.3, 1.7)], p=[0.75, 0.13, 0.12])
-    z = (sill, min(room.height - 0.1, rng.uniform(2.0, 2.6)))
+    z = (sill, min(room.height - 0.1, rng.uniform(max(1.85, sill + 0.45), 2.6)))
     if not (place := _cut_opening(room, width, z)):
         return
     wall, along = place
-    parts: list[Piece] = [fittings.window(rng, width, z, room.thickness)]
-    if rng.random() < 0.42:
+    parts: list[Piece] = [fittings.window(rng, width, z, room.thickness, make.pick("window_frame"))]
+    for x in rng.uniform(*about(width - 0.2), rng.poisson(width * make.untidiness) * (rng.random() < 0.4)):
+        thing = clutter.plant(rng, rng.uniform(0.25, 0.6)) if rng.random() < 0.4 else clutter.small_thing(rng)
+        parts.append(thing.moved(x, -0.03, sill))
+    if rng.random() < 0.36:
         span = min(width + rng.uniform(0.3, 1.6), 2 * along, 2 * (wall.length - along))
-        drop = (rng.choice([0.04, 0.04, max(0.04, sill - 0.15)]), min(room.height - 0.03, z[1] + 0.2))
+        drop = (rng.choice([0.04, max(0.04, sill - 0.15)]), min(room.height - 0.03, z[1] + 0.2))
         drawn = rng.random() < 0.55
         panel = span if drawn else span * rng.uniform(0.15, 0.35)
         cloth = upholstery.curtain(rng, panel, *drop)
         parts += [cloth.moved(x, -0.16) for x in ([0] if drawn else about(span - panel))]
         room.keep_clear(wall, about(span, along), 0.2, (max(drop[0], 1.0), drop[1]))
-    elif rng.random() < 0.12:
+    elif rng.random() < 0.18:
         valance = upholstery.curtain(rng, width + 0.2, z[1] - rng.uniform(0.2, 0.5), min(room.height, z[1] + 0.12))
         parts.append(valance.moved(0, -0.12))
-    elif sill > 0.7 and rng.random() < 0.4:
+    if sill > 0.7 and rng.random() < 0.3:
         heater = weld("otherfurniture", [make.need("radiator")])
         room.put(heater, wall.spot(along, heater.size[1] / 2 + 0.03), wall.heading)
     room.keep_clear(wall, about(width + 0.1, along), 0.3, (max(sill, 0.9) + 0.15, z[1]))
     room.pieces.append(wall.mount(group(parts), along))
+    step = rng.choice([-1, 1]) * (width + rng.uniform(0.2, 0.9))
+    while len(parts) == 1 and rng.random() < 0.5 and wall.has_room_for(about(width, along := along + step)):
+        wall.openings.append((about(width, along), z))
+        room.keep_clear(wall, about(width + 0.1, along), 0.3, (max(sill, 0.9) + 0.15, z[1]))
+        room.pieces.append(wall.mount(parts[0], along))

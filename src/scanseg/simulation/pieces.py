@@ -26,7 +26,7 @@ _CUBE = np.array(list(np.ndindex(2, 2, 2)), np.float32)[
 @dataclass(frozen=True, eq=False)
 class Piece:
     triangles: np.ndarray  # (F, 3, 3)
-    rgba: np.ndarray  # (F, 4) uint8; alpha is the chance that a scanner gets a return
+    rgba: np.ndarray  # (F, 4) uint8; alpha is the share of the surface that a scanner gets returns from
     part: np.ndarray  # (F,) index into labels; each part is one object
     labels: tuple[str, ...]
 
@@ -97,6 +97,12 @@ def weld(label: str, pieces: Iterable[Piece | None]) -> Piece:
     return replace(whole, part=np.zeros_like(whole.part), labels=(label,))
 
 
+def merged(piece: Piece, *labels: str) -> Piece:
+    """With all parts that have one of these labels made one object, a label each."""
+    first = [piece.labels.index(label) if label in labels else part for part, label in enumerate(piece.labels)]
+    return replace(piece, part=np.array(first, np.int32)[piece.part])
+
+
 def about(width: float, middle: float = 0) -> Span:
     return middle - width / 2, middle + width / 2
 
@@ -134,6 +140,16 @@ def cushion(x: Span, y: Span, z: Span, colour: Colour, squareness: float = 6) ->
     profile /= np.linalg.norm(profile, squareness, axis=1, keepdims=True)
     low, high = np.array([x, y, z]).T
     return lathe(profile.tolist(), colour, squareness).scaled(*(high - low) / 2).moved(*(high + low) / 2)
+
+
+def reproportioned(rng: np.random.Generator, piece: Piece) -> Piece:
+    """The same size, but with its inner parts moved: a higher seat, thicker arms, a deeper apron."""
+    unit, knots = (piece.triangles - piece.bounds[0]) / piece.size.clip(1e-6), np.linspace(0, 1, 6)
+    for axis in range(3):
+        steps = rng.uniform(0.7, 1.3, 5)
+        steps = steps + steps[::-1] if axis == 0 else steps  # left and right stay alike
+        unit[..., axis] = np.interp(unit[..., axis], knots, np.cumsum([0, *steps]) / steps.sum())
+    return replace(piece, triangles=(unit * piece.size + piece.bounds[0]).astype(np.float32))
 
 
 def crumpled(rng: np.random.Generator, piece: Piece, depth: float, wavelength: float = 0.35) -> Piece:

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from scanseg.errors import require
 from scanseg.geometry.cells import cell_groups, group_means
 from scanseg.geometry.neighbours import nearest_neighbours
 from scanseg.geometry.noise import ripple
 from scanseg.geometry.normals import point_normals
+from scanseg.simulation.fusion import Fusion, fused_surface
 from scanseg.simulation.pieces import Piece
 from scanseg.simulation.room import Room
 
@@ -22,58 +24,67 @@ class Device:
     pitch: tuple[float, float]  # radians: mean and spread of where it looks
     half_view: float  # tangent of half the horizontal field of view
     reach: float
-    swelling: float  # fusion thickens thin things by up to this much
+    swelling: float  # a depth image thickens things by up to this much
     roughness: float
-    smoothing_passes: tuple[int, int]
+    voxel: tuple[float, float] | None = None  # of the volume that it fuses its frames in
+    blur_passes: tuple[int, ...] = (1,)
     stations: int = 0  # a tripod stands in a few places only
     low_share: float = 0.0  # of views from near the floor, which stand in for meshing that closes undersides
 
 
 DEVICES = {
-    "depth camera": Device(0.62, (2.5, 6), (-0.45, 0.3), 0.58, 3.6, 0.024, 0.007, (1, 3)),
-    "phone": Device(0.3, (4, 7), (-0.1, 0.6), 0.7, 5.0, 0.03, 0.004, (3, 7), low_share=0.15),
-    "laser": Device(0.08, (5, 7), (0.0, 0.65), 0.9, 30.0, 0.002, 0.001, (0, 0), 4),
+    "depth camera": Device(0.7, (2.5, 6), (-0.45, 0.3), 0.58, 3.6, 0.014, 0.007, (0.022, 0.03)),
+    "phone": Device(0.22, (4, 7), (-0.1, 0.6), 0.7, 5.0, 0.02, 0.004, (0.025, 0.04), (1, 2, 3), low_share=0.15),
+    "laser": Device(0.08, (5, 7), (0.0, 0.65), 0.9, 30.0, 0.002, 0.001, stations=4),
 }
+
+
+@dataclass(frozen=True, eq=False)
+class _Returns:
+    xyz: np.ndarray
+    ray: np.ndarray
+    triangle: np.ndarray
+    facing: np.ndarray  # the triangle's normal on the side that was seen
 
 
 def scan_rooms(rng: np.random.Generator, rooms: list[Room], world: Piece) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(N, 3) points, their (N, 3) uint8 colours and their (N,) parts of `world`."""
     device = DEVICES[rng.choice(list(DEVICES), p=[device.share for device in DEVICES.values()])]
     origins, directions = _rays(rng, rooms, device)
-    xyz, triangle, facing = _cast(rng, world, origins, directions, device)
-
+    returns = _cast(rng, world, origins, directions, device)
     spacing = rng.uniform(0.022, 0.032)
+    xyz, source = (
+        _fused(rng, returns, directions, device) if device.voxel else (returns.xyz, np.arange(len(returns.xyz)))
+    )
     cell, first = cell_groups(xyz + rng.random(3, np.float32), spacing)
-    well_seen = np.bincount(cell) >= (1 if device.stations else rng.choice([1, 1, 2]))
-    xyz, first = group_means(xyz, cell, len(first))[well_seen], first[well_seen]
-    triangle, facing = triangle[first], facing[first]
+    xyz, source = group_means(xyz, cell, len(first)), source[first]
+    triangle, facing = returns.triangle[source], returns.facing.take(source, 0)
 
     neighbours = nearest_neighbours(xyz, 6, 2 * spacing)
-    if not device.stations and rng.random() < 0.65:  # fusion leaves no pinholes
-        xyz, source = _closed(xyz, neighbours, spacing)
-        triangle, facing, neighbours = triangle[source], facing[source], nearest_neighbours(xyz, 6, 2 * spacing)
-    xyz += np.float32(device.roughness * rng.uniform(0.3, 1.5)) * facing * ripple(rng, xyz, 0.14)
-    for _ in range(rng.integers(device.smoothing_passes[0], device.smoothing_passes[1] + 1)):
-        xyz = 0.3 * xyz + 0.7 * _neighbour_mean(xyz, neighbours)
     rgb = _lit(rng, xyz, _patterned(rng, xyz, world, triangle), facing)
     rgb = 0.5 * rgb + 0.5 * _neighbour_mean(rgb, neighbours)
-    if not device.stations:  # colour is projected from blurred, slightly misplaced frames
-        for _ in range(rng.integers(4)):
+    if device.voxel:
+        for _ in range(rng.integers(3)):
+            xyz = 0.4 * xyz + 0.6 * _neighbour_mean(xyz, neighbours)
+        for _ in range(rng.integers(4)):  # colour is projected from blurred, slightly misplaced frames
             rgb = _neighbour_mean(rgb, neighbours)
     kept = _kept(rng, xyz, neighbours, device)
     drift = device.roughness * rng.uniform(0, 2) * (ripple(rng, xyz, 0.9, 3) * 0.5 + ripple(rng, xyz, 4, 3) * 1.5)
     return (xyz + drift)[kept].astype(np.float32), rgb[kept].clip(0, 255).astype(np.uint8), world.part[triangle[kept]]
 
 
-def _closed(xyz: np.ndarray, neighbours: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarray]:
-    """With further points in the empty cells between neighbours, and the old point that each takes after."""
-    source = np.tile(np.arange(len(xyz)), 3)
-    ends = xyz.take(np.append(source[: len(xyz)], neighbours[:, -2:].T), 0)
-    starts = xyz.take(source, 0)
-    close = np.einsum("ij,ij->i", ends - starts, ends - starts) < (3.5 * spacing) ** 2
-    middles, source = ((starts + ends) / 2)[close], source[close]
-    first = cell_groups(middles, spacing)[1]
-    return middles[first], source[first]
+def _fused(
+    rng: np.random.Generator, returns: _Returns, directions: np.ndarray, device: Device
+) -> tuple[np.ndarray, np.ndarray]:
+    """The surface that the returns fuse to when each frame is a little out of place, and each point's return."""
+    assert device.voxel
+    frame_errors = rng.normal(0, device.roughness * rng.uniform(0.3, 2), (len(directions) // RAYS_PER_FRAME, 3))
+    xyz = returns.xyz + frame_errors.astype(np.float32).take(returns.ray // RAYS_PER_FRAME, 0)
+    xyz += np.float32(device.roughness * rng.uniform(0.2, 1.2)) * returns.facing * ripple(rng, xyz, 0.16)
+    directions = directions.take(returns.ray, 0)
+    slants = -np.einsum("ij,ij->i", directions, returns.facing)
+    voxel, band, least_weight = rng.uniform(*device.voxel), rng.uniform(0.055, 0.12), rng.uniform(0.08, 0.4)
+    return fused_surface(xyz, directions, slants, Fusion(voxel, band, rng.choice(device.blur_passes), least_weight))
 
 
 def _patterned(rng: np.random.Generator, xyz: np.ndarray, world: Piece, triangle: np.ndarray) -> np.ndarray:
@@ -117,8 +128,7 @@ def _rays(rng: np.random.Generator, rooms: list[Room], device: Device) -> tuple[
 
 def _cast(
     rng: np.random.Generator, world: Piece, origins: np.ndarray, directions: np.ndarray, device: Device
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The points that return, their triangles, and those triangles' normals on the side that was seen."""
+) -> _Returns:
     scene = require("embreex.rtcore_scene", "simulate").EmbreeScene()
     require("embreex.mesh_construction", "simulate").TriangleMesh(scene, world.triangles)
     hits = scene.run(origins, directions, output=True)
@@ -126,18 +136,21 @@ def _cast(
     with np.errstate(all="ignore"):  # a ray that misses has no normal
         length = np.sqrt(np.einsum("ij,ij->i", normal, normal))
         slant = np.einsum("ij,ij->i", normal, directions) / length
-    # Some objects are dark or shiny, and return little.
-    dull = np.where(rng.random(len(world.labels)) < 0.06, rng.uniform(0.1, 0.6, len(world.labels)), 1)
+    # Some objects are dark or shiny, and return only in patches.
+    dull = np.where(rng.random(len(world.labels)) < 0.06, rng.uniform(0.5, 0.9, len(world.labels)), 1)
     dull[np.isin(world.labels, ["wall", "ceiling"])] = 1
     chance = (world.rgba[:, 3] / 255 * dull[world.part]).astype(np.float32)[triangle]
     returned = (
         (triangle >= 0) & (distance > 0.3) & (distance < device.reach) & (np.abs(slant) > rng.uniform(0.08, 0.25))
     )
-    rows = np.flatnonzero(returned & (rng.random(len(chance), np.float32) < chance))
+    patchy = np.flatnonzero(returned & (chance < 1))
+    at = origins[patchy] + directions[patchy] * distance[patchy, None]
+    returned[patchy] = ndtr(ripple(rng, at, rng.uniform(0.3, 0.9))[:, 0]) < chance[patchy]
+    rows = np.flatnonzero(returned)
     facing = normal.take(rows, 0) * (-np.sign(slant[rows]) / length[rows])[:, None]
     distance = distance[rows] * (1 + np.float32(device.roughness * 0.3) * rng.standard_normal(len(rows), np.float32))
     xyz = origins.take(rows, 0) + directions.take(rows, 0) * distance[:, None]
-    return xyz + np.float32(device.swelling * rng.uniform(0.2, 1)) * facing, triangle[rows], facing
+    return _Returns(xyz + np.float32(device.swelling * rng.random()) * facing, rows, triangle[rows], facing)
 
 
 def _lit(rng: np.random.Generator, xyz: np.ndarray, albedo: np.ndarray, facing: np.ndarray) -> np.ndarray:
@@ -153,12 +166,15 @@ def _lit(rng: np.random.Generator, xyz: np.ndarray, albedo: np.ndarray, facing: 
 
 def _kept(rng: np.random.Generator, xyz: np.ndarray, neighbours: np.ndarray, device: Device) -> np.ndarray:
     kept = np.ones(len(xyz), bool)
-    if not device.stations and rng.random() < 0.5:  # mesh decimation leaves few vertices where the surface is flat
+    if device.voxel and rng.random() < 0.5:  # mesh decimation leaves few vertices where the surface is flat
         normals = point_normals(xyz, neighbours)
-        kept = np.abs(np.einsum("ij,ij->i", normals, normals.take(neighbours[:, -1], 0))) < 0.97
-        kept[cell_groups(xyz + 0.01 * rng.standard_normal(xyz.shape, np.float32), rng.uniform(0.04, 0.065))[1]] = True
+        kept = np.abs(np.einsum("ij,ij->i", normals, normals.take(neighbours[:, -1], 0))) < rng.uniform(0.7, 0.99)
+        kept[cell_groups(xyz + 0.01 * rng.standard_normal(xyz.shape, np.float32), rng.uniform(0.04, 0.06))[1]] = True
     if rng.random() < 0.35:
         kept &= xyz[:, 2] < rng.uniform(1.3, 2.5) + 0.1 * ripple(rng, xyz, 1.5)[:, 0]
+    if rng.random() < 0.2:  # one side of the room was left out
+        along = xyz[:, :2] @ rng.normal(size=2) + 0.15 * ripple(rng, xyz, 1)[:, 0]
+        kept &= along < np.quantile(along, rng.uniform(0.6, 0.95))
     if rng.random() < 0.4:
         kept &= ripple(rng, xyz, rng.uniform(1, 3))[:, 0] < rng.uniform(1.1, 2.2)
     return kept

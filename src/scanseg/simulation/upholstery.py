@@ -46,7 +46,17 @@ def corner_sofa(rng: Random) -> Piece:
 
 
 def armchair(rng: Random) -> Piece:
-    return _settee(rng, "chair", 1)
+    if rng.random() < 0.55:
+        return _settee(rng, "chair", 1)
+    (radius, sit, back, lift), colour = rng.uniform([0.28, 0.4, 0.65, 0], [0.42, 0.48, 0.95, 0.3]), colours.fabric(rng)
+    parts = [cushion(about(1.8 * radius), about(1.9 * radius), (lift, sit), colour, rng.uniform(3, 7))]
+    for angle in np.linspace(-1, 1, 11) * rng.uniform(1.4, 2.2):  # a back that wraps round into arms
+        top = back - (back - 0.6) * (angle / 2.2) ** 2
+        parts.append(cushion(about(0.24), about(0.1, radius), (lift, top), colour, 8).turned(angle))
+    parts += [
+        block(about(0.04, x), about(0.04, y), (0, lift + 0.05), colour * 0.5) for x in about(0.45) for y in about(0.45)
+    ]
+    return weld("chair", parts)
 
 
 def ottoman(rng: Random) -> Piece:
@@ -56,7 +66,7 @@ def ottoman(rng: Random) -> Piece:
 
 
 def _chair_top(rng: Random, sit: float, frame: np.ndarray, tallest: float, arm_chance: float) -> list[Piece]:
-    colour, width, thickness = colours.fabric(rng), rng.uniform(0.42, 0.54), rng.uniform(0.04, 0.1)
+    colour, width, thickness = colours.fabric(rng), rng.uniform(0.4, 0.58), rng.uniform(0.025, 0.12)
     gap = rng.choice([0, rng.uniform(0.05, 0.2)])
     back = cushion(
         about(width * 0.95), about(thickness * 0.8), (gap, rng.uniform(0.36, tallest)), colour, rng.uniform(3, 8)
@@ -83,7 +93,9 @@ def office_chair(rng: Random) -> Piece:
 def side_chair(rng: Random) -> Piece:
     sit, frame, leg = rng.uniform(0.43, 0.49), colours.finish(rng), rng.uniform(0.02, 0.045)
     legs = [block(about(leg, x), about(leg, y), (0, sit - 0.03), frame) for x in about(0.42) for y in about(0.42)]
-    return weld("chair", legs + _chair_top(rng, sit, frame, 0.55, 0.3))
+    if rng.random() < 0.3:  # runners or stretchers
+        legs += [block(about(leg, x), about(0.44), about(leg, rng.choice([0.02, 0.2])), frame) for x in about(0.42)]
+    return weld("chair", legs + _chair_top(rng, sit, frame, 0.6, 0.35))
 
 
 def bed(rng: Random) -> Piece:
@@ -100,7 +112,7 @@ def bed(rng: Random) -> Piece:
     )
     drop = np.hypot((np.abs(x) - width / 2).clip(0), (-y - length).clip(0))
     cover = np.stack([x.clip(*about(width + 0.08)), y.clip(-length - 0.04), (top + 0.05 - drop).clip(0.02)], 2)
-    parts.append(crumpled(rng, sheet(cover, colours.fabric(rng)), rng.uniform(0.005, 0.035), rng.uniform(0.3, 0.7)))
+    parts.append(crumpled(rng, sheet(cover, colours.fabric(rng)), rng.uniform(0.005, 0.05), rng.uniform(0.3, 0.8)))
     pillows = [pillow(rng).leaned(-rng.uniform(0, 0.9)).moved(x, -0.3, top) for x in about(width / 2 * (width > 1.2))]
     return group([weld("bed", parts), *pillows[: rng.integers(3)]])
 

@@ -28,7 +28,7 @@ def scale_shift_relu(x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, vari
 
 
 class NormaliseRelu(torch.autograd.Function):
-    """Each group of consecutive rows by its own statistics. Returns the rows, and the (groups, 2, C) mean and variance."""
+    """Each group of consecutive rows by its own statistics. Also returns the (groups, 2, C) mean and variance."""
 
     @staticmethod
     def forward(
