@@ -32,12 +32,12 @@ def group_members(groups: np.ndarray, count: int) -> list[np.ndarray]:
 
 
 @kernel
-def _find_slot(keys: np.ndarray, key: int) -> int:
+def _find_slot(keys: np.ndarray, key: int) -> np.uint64:
     """Where `key` is, or belongs, in an open-addressed table of a power-of-two size in which -1 marks a free slot."""
-    mask = len(keys) - 1
-    slot = ((key ^ (key >> 29)) * 0x5851F42D4C957F2D >> 32) & mask
+    mask = np.uint64(len(keys) - 1)
+    slot = np.uint64((key ^ (key >> 29)) * 0x5851F42D4C957F2D >> 32) & mask
     while keys[slot] != key and keys[slot] != -1:
-        slot = (slot + 1) & mask
+        slot = (slot + np.uint64(1)) & mask
     return slot
 
 
@@ -45,7 +45,8 @@ def _find_slot(keys: np.ndarray, key: int) -> int:
 def _cell_groups(xyz: np.ndarray, cells_per_unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     groups = np.empty(len(xyz), np.int32)
     first = np.empty(len(xyz), np.int32)
-    keys, cell_of_slot = np.full(1 << 17, -1, np.int64), np.empty(1 << 17, np.int32)
+    slots = 1 << int(np.log2(4 * min(len(xyz), 1 << 16) + 4))  # a room's cells fit without growing it
+    keys, cell_of_slot = np.full(slots, -1, np.int64), np.empty(slots, np.int32)
     count = 0
     for point in range(len(xyz)):
         if not np.isfinite(xyz[point, 0] + xyz[point, 1] + xyz[point, 2]):

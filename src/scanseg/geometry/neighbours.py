@@ -90,17 +90,18 @@ def _search(
         for place in range(size):
             dx, dy, dz = near_x[place] - x, near_y[place] - y, near_z[place] - z
             ranks[place] = np.float32(dx * dx + dy * dy + dz * dz).view(np.uint32) & ~place_bits | np.uint32(place)
-        floor, count = np.uint32(0), 0
+        floor, count, own = np.uint32(0), np.uint64(0), np.uint64(order[point])
         while count < found.shape[1]:
             least = np.uint32(limit - floor)
             for place in range(size):
                 least = min(least, np.uint32(ranks[place] - floor))  # those already taken wrap round
             if floor + least >= limit:
                 break
-            found[order[point], count] = rows[(floor + least) & place_bits]
-            count += found[order[point], count] != order[point]
+            nearest = rows[(floor + least) & place_bits]
+            found[own, count] = nearest
+            count += np.uint64(nearest != order[point])
             floor = np.uint32(floor + least + 1)
-        pending[order[point]] = count < found.shape[1]
+        pending[own] = count < found.shape[1]
 
 
 @kernel

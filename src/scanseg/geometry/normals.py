@@ -31,9 +31,10 @@ def vertex_normals(xyz: np.ndarray, faces: np.ndarray) -> np.ndarray:
 @kernel
 def _point_normals(start: int, stop: int, xyz: np.ndarray, neighbours: np.ndarray, normals: np.ndarray) -> None:
     share = 1.0 / (neighbours.shape[1] + 1)
-    for point in range(start, stop):
+    for point in range(np.uint64(start), np.uint64(stop)):
         x = y = z = xx = xy = xz = yy = yz = zz = 0.0
-        for other in neighbours[point]:
+        for place in range(neighbours.shape[1]):
+            other = np.uint32(neighbours[point, place])
             dx, dy, dz = xyz[other, 0] - xyz[point, 0], xyz[other, 1] - xyz[point, 1], xyz[other, 2] - xyz[point, 2]
             x, y, z = x + dx, y + dy, z + dz
             xx, xy, xz, yy, yz, zz = xx + dx * dx, xy + dx * dy, xz + dx * dz, yy + dy * dy, yz + dy * dz, zz + dz * dz

@@ -19,12 +19,12 @@ def mesh_superpoints(xyz: np.ndarray, faces: np.ndarray, scales: Sequence[Scale]
 def cloud_superpoints(
     normals: np.ndarray, neighbours: np.ndarray, scales: Sequence[Scale], colour: np.ndarray | None = None
 ) -> np.ndarray:
-    """(scales, N) ids from 0, for points with (N, 3) normals of either sign and (N, k) neighbours.
+    """(scales, N) ids from 0, for points with (N, 3) normals of either sign and (N, k) int32 neighbours.
 
     The squared difference in the (N, 3) `colour` is added to an edge's weight, so the caller's scaling weighs it.
     """
     colour = np.zeros_like(normals) if colour is None else np.ascontiguousarray(colour, np.float32)
-    return _partitions(len(normals), *_cloud_edges(normals, colour, neighbours), scales)
+    return _partitions(len(normals), *_cloud_edges(normals, colour, neighbours.view(np.uint32)), scales)
 
 
 def _partitions(count: int, edges: np.ndarray, weights: np.ndarray, scales: Sequence[Scale]) -> np.ndarray:
@@ -51,7 +51,7 @@ def _mesh_edges(xyz: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndar
                 share = one / face_counts[vertex]
                 for axis in range(3):
                     normals[vertex, axis] = share * (normal[axis] / length) + (one - share) * normals[vertex, axis]
-    edges, weights = np.empty((3 * len(faces), 2), np.int32), np.empty(3 * len(faces), np.float32)
+    edges, weights = np.empty((3 * len(faces), 2), np.uint32), np.empty(3 * len(faces), np.float32)
     edge = 0
     for a, b, c in faces:
         for tail, head in ((a, b), (a, c), (c, b)):
@@ -67,28 +67,32 @@ def _mesh_edges(xyz: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 @kernel
 def _cloud_edges(normals: np.ndarray, colour: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    edges, weights = np.empty((neighbours.size, 2), np.int32), np.empty(neighbours.size, np.float32)
-    edge = 0
-    for tail in range(len(neighbours)):
-        for head in neighbours[tail]:
-            mutual = False
-            for back in neighbours[head]:
-                mutual |= back == tail
-            agreement = contrast = np.float32(0)
-            for axis in range(3):
-                agreement += normals[tail, axis] * normals[head, axis]
-                contrast += (colour[tail, axis] - colour[head, axis]) ** 2
-            edges[edge, 0], edges[edge, 1], weights[edge] = tail, head, 1 - abs(agreement) + contrast
-            edge += (tail < head) | (not mutual)
+    """`neighbours` is unsigned, as are the indices below, which spares Numba a check for negative ones."""
+    edges, weights = np.empty((neighbours.size, 2), np.uint32), np.empty(neighbours.size, np.float32)
+    edge = np.uint64(0)
+    for tail in range(np.uint32(len(neighbours))):
+        for place in range(neighbours.shape[1]):
+            head, mutual = neighbours[tail, place], False
+            for back in range(neighbours.shape[1]):
+                mutual |= neighbours[head, back] == tail
+            edges[edge, 0], edges[edge, 1] = tail, head
+            edge += np.uint64((tail < head) | (not mutual))
+    for row in range(edge):
+        tail, head = edges[row, 0], edges[row, 1]
+        agreement = contrast = np.float32(0)
+        for axis in range(3):
+            agreement += normals[tail, axis] * normals[head, axis]
+            contrast += (colour[tail, axis] - colour[head, axis]) ** 2
+        weights[row] = 1 - abs(agreement) + contrast
     return edges[:edge], weights[:edge]
 
 
 @kernel
-def _root(parent: np.ndarray, point: int) -> int:
-    while parent[point] != point:
+def _root(parent: np.ndarray, point: np.uint32) -> np.uint32:
+    while parent[point] != parent[parent[point]]:
         parent[point] = parent[parent[point]]
         point = parent[point]
-    return point
+    return parent[point]
 
 
 @kernel
@@ -103,30 +107,27 @@ def _merge(
 ) -> None:
     count = ids.shape[1]
     for scale in range(start, stop):
-        parent, size = np.arange(count).astype(np.int32), np.ones(count, np.int32)
+        parent, size = np.arange(count).astype(np.uint32), np.ones(count, np.int32)
         limit = np.full(count, thresholds[scale])
-        open_edges, open_count = np.arange(len(edges)).astype(np.int32), len(edges)
+        open_edges, open_count = np.arange(len(edges)).astype(np.uint32), len(edges)
         for absorbing_small in (False, True):
             visited, open_count = open_count, 0
             for edge in open_edges[:visited]:
                 a, b = _root(parent, edges[edge, 0]), _root(parent, edges[edge, 1])
                 if a == b:
                     continue
-                if (
-                    min(size[a], size[b]) < min_sizes[scale]
-                    if absorbing_small
-                    else weights[edge] <= min(limit[a], limit[b])
-                ):
+                small = min(size[a], size[b]) < min_sizes[scale]
+                if small if absorbing_small else weights[edge] <= min(limit[a], limit[b]):
                     a, b = (a, b) if size[a] >= size[b] else (b, a)
                     parent[b] = a
                     size[a] += size[b]
                     limit[a] = weights[edge] + thresholds[scale] / np.float32(size[a])
                 else:
                     open_edges[open_count] = edge
-                    open_count += 1
+                    open_count += small
         id_of_root, used = np.full(count, -1, np.int32), 0
         for point in range(count):
-            root = _root(parent, point)
+            root = _root(parent, np.uint32(point))
             if id_of_root[root] < 0:
                 id_of_root[root] = used
                 used += 1

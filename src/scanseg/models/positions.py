@@ -2,10 +2,12 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from scanseg.models.transformer import DecoderConfig
+from scanseg.compiled import in_parallel, kernel
+from scanseg.models.transformer import DecoderConfig, widened
 
 
 def farthest_points(points: Tensor, weights: Tensor, count: int, reach: float = 1e6) -> Tensor:
@@ -49,19 +51,47 @@ class RelativeTables(nn.Module):
     def forward(
         self, logits: Tensor, q: Tensor, k: Tensor, v: Tensor, query_xyz: Tensor, key_xyz: Tensor, allowed: Tensor
     ) -> Tensor:
-        """Attend, adding the tables' terms to the (B, heads, Q, M) logits in place."""
+        """Attend, with the tables' terms added to the (B, heads, Q, M) logits, which may be overwritten."""
         offsets = query_xyz.detach().mT[..., None] - key_xyz.mT[:, :, None]
         bins = (offsets / self.bin_size).floor_().clamp_(-self.reach, self.reach - 1).nan_to_num_().long()
         bins += torch.arange(self.reach, 6 * self.reach, 2 * self.reach, device=bins.device)[:, None, None]
         by_axis = [bins[:, axis, None].expand_as(logits) for axis in range(3)]
-        query_terms, key_terms = q @ self.query, self.key.mT @ k.mT
-        for axis_bins in by_axis:
-            logits += query_terms.gather(3, axis_bins)
-            logits += key_terms.gather(2, axis_bins)
-        attention = logits.masked_fill_(~allowed, -torch.inf).softmax(
-            3, torch.promote_types(logits.dtype, torch.float32)
-        )
+        query_terms, key_terms = q @ self.query, k @ self.key
+        if logits.is_cpu and not torch.is_grad_enabled():
+            logits, allowed = widened(logits).contiguous(), allowed[:, 0].expand_as(logits[:, 0])
+            operands = (logits, widened(query_terms), widened(key_terms), bins.to(torch.uint16), allowed)
+            in_parallel(_add_terms, len(logits) * logits.shape[1], *(x.contiguous().numpy() for x in operands))
+        else:
+            for axis_bins in by_axis:
+                logits += query_terms.gather(3, axis_bins)
+                logits += key_terms.mT.gather(2, axis_bins)
+            logits.masked_fill_(~allowed, -torch.inf)
+        attention = widened(logits).softmax(3)
         binned = attention.new_zeros(query_terms.shape)
         for axis_bins in by_axis:
             binned.scatter_add_(3, axis_bins, attention)
         return attention @ v + binned @ self.value.mT
+
+
+@kernel
+def _add_terms(
+    start: int,
+    stop: int,
+    logits: np.ndarray,
+    query_terms: np.ndarray,
+    key_terms: np.ndarray,
+    bins: np.ndarray,
+    allowed: np.ndarray,
+) -> None:
+    """The gathers and the mask in one pass, over a few keys at a time so that their terms stay in cache."""
+    for task in range(start, stop):
+        scene, head = divmod(task, logits.shape[1])
+        out, of_query, of_key = logits[scene, head], query_terms[scene, head], key_terms[scene, head]
+        for first in range(0, out.shape[1], 32):
+            for query in range(out.shape[0]):
+                for key in range(np.uint64(first), np.uint64(min(first + 32, out.shape[1]))):
+                    total = out[query, key] if allowed[scene, query, key] else out.dtype.type(-np.inf)
+                    for axis in range(3):
+                        place = bins[scene, axis, query, key]
+                        total += of_query[query, place] + of_key[key, place]
+                    out[query, key] = total

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scanseg.geometry.cells import group_means, group_members
+from scanseg.geometry.cells import group_bounds, group_means
 from scanseg.inputs import Scene
 from scanseg.objects import SURFACES, Labels
 
@@ -28,8 +28,7 @@ class Targets:
     def of(cls, scene: Scene, labels: Labels, class_count: int) -> "Targets":
         """A batch of one, from the labels of the scene's sites."""
         superpoint, count = scene.superpoints[0], len(labels.object_class)
-        members = [scene.xyz[rows].T for rows in group_members(labels.point_object, count)]
-        boxes = np.array([[*xyz.min(1), *xyz.max(1)] for xyz in members], np.float32).reshape(count, 6)
+        boxes = (group_bounds(scene.xyz, labels.point_object, count) * [1, 1, 1, -1, -1, -1]).astype(np.float32)
         owner, share = _commonest(superpoint, labels.point_object + 1, count + 1)
         owner = np.where(share > 0.5, owner - 1, -1)
         background = np.full(len(owner), UNKNOWN_SURFACE)
