@@ -32,6 +32,10 @@ def test_colour_is_optional(model, room, result):
     assert matched_share(model.segment(room.xyz).instance_ids, result.instance_ids, 0.5) > 0.6
 
 
+def test_exposure_hardly_matters(model, room, result):
+    assert matched_share(model.segment(scanseg.Scan(room.xyz, room.rgb // 3)).instance_ids, result.instance_ids) > 0.8
+
+
 def test_score_and_classes_only_remove_objects(model, room, result):
     def described(objects):
         return [(obj.label, obj.indices.tolist()) for obj in objects]

@@ -39,6 +39,7 @@ class Preparation(Settings):
     spacing: float = Field(0.03, ge=0.001)  # bare points are thinned to this to find normals and superpoints
     cloud_scales: tuple[tuple[PositiveFloat, PositiveInt], tuple[PositiveFloat, PositiveInt]] = ((0.05, 10), (0.3, 40))
     colour_edges: float = Field(0.0, ge=0)  # how strongly a change of colour separates a cloud's superpoints
+    levels_exposure: bool = False  # scale the colours to a middling brightness
     square_to_walls: bool = False  # turn the scene so that its walls run along x and y
 
     @property
@@ -89,6 +90,8 @@ def prepare_scene(scan: Scan, preparation: Preparation, colour: np.ndarray | Non
         xyz, colour = scan.xyz, None
     if colour is None:
         colour = np.zeros_like(xyz) if scan.rgb is None else scan.rgb / np.float32(127.5) - 1
+    if preparation.levels_exposure and scan.rgb is not None:
+        colour = _levelled(colour)
     sites = (
         _thinned_sites(xyz, colour, preparation) if preparation.thinned else _all_sites(scan, xyz, colour, preparation)
     )
@@ -134,10 +137,16 @@ def _centred(xyz: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray((by_axis - usable.mean(1, keepdims=True)).T, np.float32)
 
 
+def _levelled(colour: np.ndarray) -> np.ndarray:
+    """From -1 to 1, with a mean of about 0. A scan that is all black has no colour."""
+    brightness = float(colour.mean()) + 1
+    return np.minimum((colour + 1) / brightness - 1, 1.2) if brightness > 0.02 else np.zeros_like(colour)
+
+
 def _thinned_sites(xyz: np.ndarray, colour: np.ndarray, preparation: Preparation) -> _Sites:
     point_site, site_point = cell_groups(xyz, preparation.spacing)
     xyz, colour = (group_means(values, point_site, len(site_point)) for values in (xyz, colour.astype(np.float32)))
-    neighbours = nearest_neighbours(xyz, NEIGHBOURS, 2.2 * preparation.spacing)
+    neighbours = nearest_neighbours(xyz, NEIGHBOURS, 2.7 * preparation.spacing)
     normals = point_normals(xyz, neighbours)
     scales = [preparation.cloud_scales[SCALES.index(name)] for name in preparation.scales]
     superpoints = cloud_superpoints(normals, neighbours, scales, colour * preparation.colour_edges**0.5)

@@ -72,6 +72,7 @@ MSTA3D_SWITCHES = [
     *(decoder(change) for change in ("masks_coarse_attention=false", "talking_heads=false", "cross_norm=true")),
     decoder("queries=9"),
 ]
+SEEDED_SWITCHES = [decoder("rotary=true"), ["model.weighted_pooling=true"], ["model.preparation.scales=[fine,coarse]"]]
 
 
 def first_loss(folder, name, changes):
@@ -89,7 +90,10 @@ def first_loss(folder, name, changes):
     return loss.item()
 
 
-@pytest.mark.parametrize(("name", "switches"), [("maft-scannet", MAFT_SWITCHES), ("msta3d-scannet", MSTA3D_SWITCHES)])
+@pytest.mark.parametrize(
+    ("name", "switches"),
+    [("maft-scannet", MAFT_SWITCHES), ("msta3d-scannet", MSTA3D_SWITCHES), ("compact", SEEDED_SWITCHES)],
+)
 def test_each_ablation_switch_changes_what_is_computed(one_room, name, switches):
     losses = [first_loss(one_room, name, changes) for changes in [[], *switches]]
     assert len(set(losses)) == len(losses)

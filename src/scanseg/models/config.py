@@ -23,6 +23,7 @@ class Ranking(Settings):
     candidates: int = Field(100, ge=1)
     more_points_than: int = Field(100, ge=0)
     duplicate_iou: float | None = Field(None, gt=0, le=1)  # a query that overlaps a better one by more is dropped
+    blends_duplicates: bool = False  # queries that found the same object average their masks and classes
     min_score: float = Field(0.3, ge=0, le=1)  # the default of `segment`
 
 
@@ -31,6 +32,7 @@ class ModelConfig(Settings):
     labels_surfaces: bool = False  # it has learned wall, floor and ceiling; training sets this
     preparation: Preparation = Preparation()
     backbone: Annotated[UNetConfig | Res16UNetConfig, Field(discriminator="kind")] = UNetConfig()
+    weighted_pooling: bool = False  # a superpoint's finest features are a learned softmax mean, not a plain one
     decoder: Annotated[AnyDecoderConfig, Field(discriminator="kind")] = Msta3dConfig()
     ranking: Ranking = Ranking()
 

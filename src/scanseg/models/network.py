@@ -15,6 +15,7 @@ from scanseg.models.pretraining import PretrainingHeads
 from scanseg.models.res16unet import Res16UNet
 from scanseg.models.seeded import SeededDecoder
 from scanseg.models.spformer import SpformerDecoder
+from scanseg.models.transformer import widened
 from scanseg.models.unet import UNet, UNetConfig
 from scanseg.sparse.grid import Grid
 
@@ -34,6 +35,7 @@ class Network(nn.Module):
         self.backbone = UNet(backbone, in_width) if isinstance(backbone, UNetConfig) else Res16UNet(backbone, in_width)
         widths = self.backbone.widths
         in_widths = widths if config.attends_to_voxel_levels else [sum(widths[: self.backbone.pooled_levels])]
+        self.pooling_logit = nn.Linear(widths[0], 1, bias=False) if config.weighted_pooling else None
         self.decoder = DECODERS[config.decoder.kind](config.decoder, in_widths, len(config.classes))
 
     def batch(self, scenes: Sequence[Scene]) -> Batch:
@@ -53,7 +55,8 @@ class Network(nn.Module):
             site_rows.append(grid.halved.parent[site_rows[-1]])
 
         def pooled(groups: Grouping, own_features: Tensor | None = None) -> Superpoints:
-            features = torch.cat(list(map(groups.mean, levels[: self.backbone.pooled_levels], site_rows)), 2)
+            coarser = map(groups.mean, levels[1 : self.backbone.pooled_levels], site_rows[1:])
+            features = torch.cat([self._finest_features(groups, levels[0], site_rows[0]), *coarser], 2)
             return Superpoints(features, groups.mean(batch.site_xyz), groups.sizes, own_features)
 
         if not self.config.attends_to_voxel_levels:
@@ -63,6 +66,12 @@ class Network(nn.Module):
             nn.utils.rnn.pad_sequence(level.split(grid.scene_sizes), True) for level, grid in zip(levels[1:], grids[1:])
         ]
         return [pooled(batch.superpoints[0]), *map(pooled, voxels, own)]
+
+    def _finest_features(self, groups: Grouping, voxels: Tensor, site_row: Tensor) -> Tensor:
+        if self.pooling_logit is None:
+            return groups.mean(voxels, site_row)
+        weights = widened(self.pooling_logit(voxels)).clamp(-8, 8).exp()
+        return groups.mean(voxels * weights, site_row) / groups.mean(weights, site_row).clamp(min=1e-6)
 
 
 def _voxel_groups(grid: Grid, site_row: Tensor, site_scene: Tensor) -> Grouping:

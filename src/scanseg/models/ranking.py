@@ -9,6 +9,8 @@ from torch import Tensor
 from scanseg.models.config import Ranking
 from scanseg.models.contract import Prediction
 
+SAME_OBJECT = 0.5  # IoU
+
 
 @dataclass(frozen=True, eq=False)
 class Ranked:
@@ -16,30 +18,33 @@ class Ranked:
 
     classes: np.ndarray  # (K,)
     scores: np.ndarray  # (K,)
-    mask_logits: np.ndarray  # (K, M)
+    masks: np.ndarray  # (K, M) bool
     queries: np.ndarray  # (K,)
-
-    @property
-    def masks(self) -> np.ndarray:
-        return self.mask_logits > 0
 
     def above(self, min_score: float) -> "Ranked":
         count = int((self.scores >= min_score).sum())
-        return Ranked(self.classes[:count], self.scores[:count], self.mask_logits[:count], self.queries[:count])
+        return Ranked(self.classes[:count], self.scores[:count], self.masks[:count], self.queries[:count])
 
 
 def rank(prediction: Prediction, points: Tensor, ranking: Ranking) -> Ranked:
     """Rank the first scene of a prediction. `points` (M,) counts the scan's points in each superpoint."""
-    utility = prediction.class_logits[0].softmax(1)[:, :-1]
+    chances, inside = prediction.class_logits[0].softmax(1)[:, :-1], prediction.mask_logits[0].sigmoid()
+    points, quality = points.to(inside), torch.ones_like(chances[:, :1])
     for factor in (prediction.scores, prediction.box_scores):
-        utility = utility if factor is None else utility * factor[0, :, None]
-    logits = prediction.mask_logits[0]
-    masks = (logits > 0).to(logits.dtype)
-    certainty = (logits.sigmoid() * masks).sum(1) / (masks.sum(1) + 1e-6)
-    sizes = masks @ points.to(masks)
+        quality = quality if factor is None else quality * factor[0, :, None]
+    masks = prediction.mask_logits[0] > 0
+    if ranking.blends_duplicates:
+        iou = _iou(masks, points)
+        say = (iou * (iou > SAME_OBJECT) * chances.sum(1) * quality[:, 0].clamp(min=0.01)).add_(
+            1e-6 * torch.eye(len(iou), device=iou.device)
+        )
+        say /= say.sum(1, keepdim=True)
+        chances, inside = say @ chances, say @ inside
+        masks = inside > 0.5
+    utility, sizes = chances * quality, masks.to(points) @ points
+    certainty = (inside * masks).sum(1) / (masks.sum(1) + 1e-6)
     if ranking.duplicate_iou is not None:
-        shared = masks * points.to(masks) @ masks.T
-        duplicates = shared > ranking.duplicate_iou * (sizes[:, None] + sizes - shared)
+        duplicates = _iou(masks, points) > ranking.duplicate_iou
         utility = utility * _first_of_each(duplicates, utility.amax(1) * certainty)[:, None]
 
     # The papers pick the best before they weigh in the mask's certainty.
@@ -49,8 +54,15 @@ def rank(prediction: Prediction, points: Tensor, ranking: Ranking) -> Ranked:
     kept = (scores > 0) & (sizes[queries[order]] > ranking.more_points_than)
     order = order[kept]
     return Ranked(
-        *(values.cpu().numpy() for values in (classes[order], scores[kept], logits[queries[order]], queries[order]))
+        *(values.cpu().numpy() for values in (classes[order], scores[kept], masks[queries[order]], queries[order]))
     )
+
+
+def _iou(masks: Tensor, points: Tensor) -> Tensor:
+    """(Q, Q), of (Q, M) masks."""
+    shared = masks * points @ masks.to(points).T
+    sizes = shared.diagonal()
+    return shared / (sizes[:, None] + sizes - shared).clamp(min=1)
 
 
 def _first_of_each(duplicates: Tensor, scores: Tensor) -> Tensor:

@@ -26,9 +26,9 @@ SEED_REACH = 0.8  # votes further apart than this are equally new
 
 class SeededConfig(DecoderConfig):
     kind: Literal["seeded"] = "seeded"
-    training_queries: int = Field(
-        400, ge=1, le=10_000
-    )  # queries have no weights of their own, so training can use fewer
+    # Queries have no weights of their own, so training can use fewer.
+    training_queries: int = Field(400, ge=1, le=10_000)
+    rotary: bool = False  # cross-attention also sees where a superpoint lies from the middle of the query's box
 
 
 class SeededDecoder(nn.Module):
@@ -70,7 +70,8 @@ class SeededDecoder(nn.Module):
             x = x + self.box_embedding(boxes - seed_xyz.repeat(1, 1, 2))
             distances = [outside + disagreement, *(2 * _distance_outside(boxes, scale.xyz) for scale in scales[1:])]
             leaning = [-slopes * d[:, None] - 1e4 * scale.padding[:, None, None] for d, scale in zip(distances, scales)]
-            x = layer(x, keys, leaning, among=-0.5 * slopes * _box_distance(boxes, boxes)[:, None])
+            places = [((boxes[..., :3] + boxes[..., 3:]) / 2, scale.xyz) for scale in scales if self.config.rotary]
+            x = layer(x, keys, leaning, -0.5 * slopes * _box_distance(boxes, boxes)[:, None], places)
 
             refined = boxes + widened(self.box_step(x))
             boxes = refined.detach()

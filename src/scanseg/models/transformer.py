@@ -1,7 +1,7 @@
 """The parts that the decoders share."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Self
 
 import torch
@@ -10,6 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scanseg.settings import Settings
+
+ROTARY_CELL, ROTARY_BASE = 0.05, 100.0  # as in AQ3D (Moenck and Schüppstuhl, 2026)
+Places = tuple[Tensor, Tensor]  # of the queries, and of the keys
 
 
 class DecoderConfig(Settings):
@@ -50,6 +53,16 @@ def widened(x: Tensor) -> Tensor:
     return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
+def rotated(x: Tensor, xyz: Tensor) -> Tensor:
+    """Rotary encoding of (B, heads, n, width) vectors at (B, n, 3) places: products then depend on their offset."""
+    count = x.shape[3] // 6
+    rates = ROTARY_BASE ** -(torch.arange(count, device=x.device) / count) / ROTARY_CELL
+    angles = (xyz[:, None, :, :, None] * rates).flatten(3)
+    first, second, rest = x.split([3 * count, 3 * count, x.shape[3] - 6 * count], 3)
+    cos, sin = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
+    return torch.cat([first * cos - second * sin, first * sin + second * cos, rest], 3)
+
+
 def allowed_by_mask(mask_logits: Tensor, padding: Tensor, least_logit: float = 0.0) -> Tensor:
     """(B, 1, Q, M) where each query may attend: inside its mask, or everywhere if that is empty."""
     present = ~padding[:, None]
@@ -68,7 +81,9 @@ class Attention(nn.Module):
         nn.init.zeros_(self.project.bias)
         nn.init.zeros_(self.out.bias)
 
-    def forward(self, x: Tensor, keys: Tensor | None = None, allowed: Tensor | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, keys: Tensor | None = None, allowed: Tensor | None = None, places: Places | None = None
+    ) -> Tensor:
         """x (B, Q, width) attends to keys (B, M, width), or to itself. `allowed` is a mask, or adds to the logits."""
         if keys is None:
             projected = self.project(x).chunk(3, 2)
@@ -80,6 +95,8 @@ class Attention(nn.Module):
                 *functional.linear(keys, weights[1], biases[1]).chunk(2, 2),
             )
         q, k, v = (split_heads(part, self.heads) for part in projected)
+        if places is not None:
+            q, k = rotated(q, places[0]), rotated(k, places[1])
         if self.talk is None:
             if allowed is not None and allowed.is_floating_point():
                 allowed = allowed.to(q.dtype)
@@ -115,11 +132,16 @@ class TwinLayer(nn.Module):
         nn.init.xavier_uniform_(self.cross.out.weight)
 
     def forward(
-        self, x: Tensor, keys: Sequence[Tensor], allowed: Sequence[Tensor], among: Tensor | None = None
+        self,
+        x: Tensor,
+        keys: Sequence[Tensor],
+        allowed: Sequence[Tensor],
+        among: Tensor | None = None,
+        places: Sequence[Places] = (),
     ) -> Tensor:
         product = None
-        for scale_keys, scale_allowed in zip(keys, allowed):
-            y = self.cross_norm(x + self.cross(x, scale_keys, scale_allowed))
+        for scale_keys, scale_allowed, scale_places in zip_longest(keys, allowed, places):
+            y = self.cross_norm(x + self.cross(x, scale_keys, scale_allowed, scale_places))
             z = self.among_norm(y + self.among(y, allowed=among))
             product = z if product is None else product * z
         return self.feed_forward(product)
