@@ -91,7 +91,7 @@ class Arranger:
         for shift in self.rng.uniform(-0.35, 0.35, self.rng.integers(3)):
             if z := desk.height_at(shift, back - 0.2):
                 parts.append(self.need("screen").grounded().turned(self.rng.normal(0, 0.2)).moved(shift, back - 0.2, z))
-        if self.rng.random() < 0.75:
+        if self.rng.random() < 0.65:
             parts.append(self.seated(chair, x, max(front, back - 0.8)))
         if self.rng.random() < 0.3:
             beside = self.littered(self.need("cabinet", "night_stand", "floor_thing", "bin"), 5).grounded()
@@ -163,7 +163,7 @@ class Arranger:
         return self.row([left, self.lived_on(self.need("bed")), right], self.rng.uniform(0.01, 0.12))
 
     def television(self) -> Piece:
-        stand = self.need("tv_stand", "tv_stand", "cabinet")
+        stand = self.need("tv_stand", "tv_stand", "cabinet", "coffee_table")
         screen = self.need("screen").grounded().scaled(1.4, 1, 1.4).moved(z=stand.bounds[1, 2])
         return group([self.littered(stand), screen if stand.size[2] < 1.2 else None])
 
@@ -207,7 +207,7 @@ class Arranger:
         counter, stool = self.need("bar_counter"), self.pick("stool")
         places = np.arange(counter.bounds[0, 0] + 0.3, counter.bounds[1, 0] - 0.2, 0.55)
         stools = [stool.moved(x, counter.bounds[0, 1] - self.rng.uniform(0, 0.2)) for x in places] if stool else []
-        return group([self.littered(counter, 2), *stools[: self.rng.integers(6)]])
+        return group([self.littered(counter, 1.5), *stools[: self.rng.integers(6)]])
 
     def bath(self) -> Piece:
         tub = self.need("bathtub")

@@ -203,7 +203,8 @@ def table(rng: Random, width: float, depth: float, height: float, label: str = "
         cloth = about(width + 0.03), about(depth + 0.03), (height * rng.uniform(0.2, 0.8), height + 0.005)
         parts.append(block(*cloth, colours.fabric(rng)))
     if height < 0.65 and rng.random() < 0.35:
-        parts.append(block(about(width * inset), about(depth * inset), (0.12, 0.14), colour))
+        shelf = about(0.025, height * rng.uniform(0.2, 0.55))
+        parts.append(block(about(width * inset), about(depth * inset), shelf, colour))
     return weld(label, parts)
 
 

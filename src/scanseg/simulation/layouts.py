@@ -19,7 +19,7 @@ def _living(room: Room, make: Arranger) -> None:
             if (room.rng.random() < 0.7 and room.put_at_wall(seats, 0)) or room.put_anywhere(seats, 0.9):
                 break
     room.put_at_wall(make.television())
-    if room.rng.random() < 0.3:
+    if room.rng.random() < 0.45:
         room.put_at_wall(make.workplace(), 0)
     for _ in range(room.rng.integers(3)):
         room.put_anywhere(make.lived_on(make.need("armchair"), 2), 0.3)
@@ -62,7 +62,7 @@ def _dining(room: Room, make: Arranger) -> None:
 
 
 def _office(room: Room, make: Arranger) -> None:
-    desk, chair = make.need("desk", "desk", "desk", "dining_table"), make.need("office_chair")
+    desk, chair = weld("desk", [make.need("desk", "desk", "desk", "dining_table")]), make.need("office_chair")
     for _ in range(1 + int(room.area / room.rng.uniform(4, 10))):
         desks = make.row([make.workplace(desk, chair) for _ in range(room.rng.choice([1, 1, 2]))], 0.02)
         if room.rng.random() < 0.75 and room.put_at_wall(desks, 0):
@@ -210,8 +210,10 @@ def _fill(room: Room, make: Arranger, kind: Kind, most_doors: int) -> None:
                 room.put_at_wall(piece, 0.3, 0.03)
     if rng.random() < 0.05 * kind.storage:
         room.put_at_wall(make.littered(make.need("refrigerator"), 4))
-    for _ in range(rng.poisson(0.2 * roominess)):
+    for _ in range(rng.poisson(0.12 * roominess)):
         room.put_at_wall(make.wall_table(), 0.2)
+    if rng.random() < 0.15 * kind.storage:
+        room.put_touching(make.bar())
     for _ in range(rng.poisson(0.45)):
         room.put_at_wall(make.pick("hung_cabinet") if rng.random() < 0.5 else clutter.wall_shelf(rng), 0, 0)
     for _ in range(rng.poisson(0.85)):
