@@ -58,7 +58,7 @@ def decoder(*changes):
 MAFT_SWITCHES = [
     *(decoder(change) for change in ("positions=farthest", "content=learned", "refines=false")),
     *(decoder(f"encoding={name}") for name in ("off", "absolute", "conditioned")),
-    decoder("attention_threshold=none"),
+    decoder("attention_threshold=0.5"),
     decoder("positions=farthest", "content=learned", "encoding=conditioned", "refines=false"),
     ["loss.costs.centre=0", "loss.weights.centre=0"],
 ]
