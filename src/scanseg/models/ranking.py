@@ -42,7 +42,7 @@ def rank(prediction: Prediction, points: Tensor, ranking: Ranking) -> Ranked:
         chances, inside = say @ chances, say @ inside
         masks = inside > 0.5
     utility, sizes = chances * quality, masks.to(points) @ points
-    certainty = (inside * masks).sum(1) / (masks.sum(1) + 1e-6)
+    certainty = (inside * masks).sum(1) / (masks.sum(1, dtype=inside.dtype) + 1e-6)
     if ranking.duplicate_iou is not None:
         duplicates = _iou(masks, points) > ranking.duplicate_iou
         utility = utility * _first_of_each(duplicates, utility.amax(1) * certainty)[:, None]
