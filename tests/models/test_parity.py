@@ -112,7 +112,7 @@ def test_float32_kernels_stay_close(paper):
     assert_close(scales[0].features[0], golden(model)["pooled_high"], 2e-5)
     error = np.abs(decoded.layers[-1].mask_logits[0].numpy() - golden(model)["mask_logits"])
     assert np.median(error) < 1e-3
-    assert np.quantile(error, 0.95) < 1e-2  # rounding moves a few of MAFT's offsets into the next bin
+    assert np.quantile(error, 0.99) < 1e-2
 
 
 def test_sizes_equal_the_papers(paper):

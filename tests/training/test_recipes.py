@@ -99,6 +99,11 @@ def test_each_ablation_switch_changes_what_is_computed(one_room, name, switches)
     assert len(set(losses)) == len(losses)
 
 
+def test_maft_can_attend_without_a_mask(one_room):
+    masked, free = (first_loss(one_room, "maft-scannet", decoder(f"attention_threshold={t}")) for t in (0.5, "none"))
+    assert masked != free
+
+
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [

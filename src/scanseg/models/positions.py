@@ -93,5 +93,5 @@ def _add_terms(
                     total = out[query, key] if allowed[scene, query, key] else out.dtype.type(-np.inf)
                     for axis in range(3):
                         place = bins[scene, axis, query, key]
-                        total += of_query[query, place] + of_key[key, place]
+                        total = total + of_query[query, place] + of_key[key, place]
                     out[query, key] = total
