@@ -7,7 +7,7 @@ import scanseg
 from scanseg.classes import SCANNET_CLASSES
 from scanseg.datasets.folder import LabelledFolder
 from scanseg.simulation.furniture import Furniture
-from scanseg.simulation.layouts import KINDS
+from scanseg.simulation.kinds import KINDS
 from scanseg.simulation.simulate import simulate_scan
 
 

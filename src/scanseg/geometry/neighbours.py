@@ -112,3 +112,7 @@ def _longest_run(keys: np.ndarray) -> int:
         while point + longest < len(keys) and keys[point + longest] <= keys[point] + 2:
             longest += 1
     return longest
+
+
+def neighbour_mean(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    return values.take(neighbours.T, 0).mean(0)

@@ -1,18 +1,17 @@
-"""Furniture as it stands together: a table with its chairs, a desk in use, a kitchen run."""
+"""Furniture as it stands together: a table with its chairs, a desk in use, a bath with its curtain."""
 
 import numpy as np
 
-from scanseg.simulation import casework, colours, upholstery
+from scanseg.simulation import appliances, casework, colours, tables, upholstery
 from scanseg.simulation.furniture import Furniture
-from scanseg.simulation.pieces import Piece, about, block, group, merged, weld
-
-FLAT = 0.07  # metres
+from scanseg.simulation.pieces import Piece, about, block, group, grown, weld
 
 
 class Arranger:
     def __init__(self, rng: np.random.Generator, furniture: Furniture) -> None:
         self.rng, self.furniture = rng, furniture
         self.untidiness, self.fitting = rng.uniform(0.2, 2.6), casework.Fitting.random(rng)
+        self.overlooked_height = rng.uniform(0.05, 0.22)  # annotators take lower things for part of what they lie on
 
     def pick(self, *roles: str) -> Piece | None:
         return self.furniture.pick(self.rng, roles[self.rng.integers(len(roles))])
@@ -26,6 +25,7 @@ class Arranger:
     def littered(self, piece: Piece, per_square_metre: float = 3, backwards: float = 1) -> Piece:
         """The piece with things dropped on it. The higher `backwards`, the more they gather at its back."""
         rng, things, (low, high) = self.rng, [], piece.bounds[:, :2]
+        host = piece.labels.index("counter") if "counter" in piece.labels else 0
         for _ in range(min(18, rng.poisson(per_square_metre * self.untidiness * np.prod(high - low)))):
             thing = self.need("small_thing").grounded()
             slack = (high - low - thing.size[:2] * 0.7) / 2
@@ -33,9 +33,9 @@ class Arranger:
                 x, y = (low + high) / 2 + slack * (2 * rng.random(2) ** [1, 1 / backwards] - 1)
                 if (z := piece.height_at(x, y)) is not None and 0.25 < z < 2.1:
                     things.append(thing.turned(rng.normal(0, 0.35)).moved(x, y, z))
-        if len(piece.labels) == 1:  # annotators take flat things for part of what they lie on
-            piece = weld(piece.labels[0], [piece, *(thing for thing in things if thing.size[2] < FLAT)])
-            things = [thing for thing in things if thing.size[2] >= FLAT]
+        if host or len(piece.labels) == 1:
+            piece = grown(piece, host, [thing for thing in things if thing.size[2] < self.overlooked_height])
+            things = [thing for thing in things if thing.size[2] >= self.overlooked_height]
         return group([piece, *things])
 
     def with_things_under(self, table: Piece) -> Piece:
@@ -43,6 +43,8 @@ class Arranger:
         things = []
         for _ in range(self.rng.poisson(0.6 * self.untidiness)):
             thing = self.need("bin", "floor_thing", "floor_thing").grounded()
+            if table.labels[0] == "desk" and self.rng.random() < 0.35:
+                thing = appliances.computer(self.rng)
             if thing.size.max() < 0.65:
                 x = self.rng.choice([left + thing.size[0] / 2 + 0.06, right - thing.size[0] / 2 - 0.06])
                 things.append(thing.moved(x, back - thing.size[1] / 2 - self.rng.uniform(0.05, 0.3)))
@@ -63,13 +65,14 @@ class Arranger:
     def seated(self, chair: Piece, x: float, edge: float) -> Piece:
         """A chair that faces +y at a table's edge, anywhere from tucked in to pushed away."""
         rng = self.rng
-        pulled = rng.uniform(-0.18, 0.1) if rng.random() < 0.65 else rng.uniform(0.1, 0.45)
+        pulled = rng.uniform(-0.22, 0.1) if rng.random() < 0.7 else rng.uniform(0.1, 0.45)
         turn = rng.normal(0, 0.1 if pulled < 0.1 else 0.55)
         if rng.random() < 0.08:  # a coat over its back
             coat = upholstery.hanging_cloth(rng).grounded().scaled(0.9, 1, 0.7)
-            chair = weld(
-                "chair", [chair, coat.moved(0, chair.bounds[1, 1] - 0.06, chair.size[2] + 0.02 - coat.size[2])]
-            )
+            coat = coat.moved(0, chair.bounds[1, 1] - 0.06, chair.size[2] + 0.02 - coat.size[2])
+            chair = weld("chair", [chair, coat])
+        elif rng.random() < 0.1:
+            chair = self.lived_on(chair, 2)
         return chair.turned(np.pi + turn).moved(x + rng.normal(0, 0.025), edge - pulled - 0.05 * (chair.size[1] > 0.6))
 
     def table_with_chairs(self, table_role: str, chair_role: str) -> Piece:
@@ -82,7 +85,7 @@ class Arranger:
             for x in (np.arange(count) - (count - 1) / 2) * pitch:
                 if self.rng.random() < presence * (1 if side % 2 == 0 else 0.7):
                     chairs.append(self.seated(chair, x, -across / 2).turned(side * np.pi / 2))
-        return group([self.littered(table, 1.5), *chairs])
+        return group([self.littered(table, self.rng.choice([0.3, 2.5])), *chairs])
 
     def workplace(self, desk: Piece | None = None, chair: Piece | None = None) -> Piece:
         desk, chair = desk or self.need("desk"), chair or self.need("office_chair", "office_chair", "dining_chair")
@@ -133,12 +136,12 @@ class Arranger:
         (_, front, _), (right, back, _) = sofa.bounds
         parts = [self.lived_on(sofa)]
         if rng.random() < 0.8:
-            table = self.need("coffee_table", "coffee_table", "coffee_table", "ottoman")
+            table = self.need(*["coffee_table"] * 6, "ottoman")
             for y in np.arange(back - 1.0, front - 1.5, -0.1):
                 spot = (rng.uniform(-0.3, 0.3), y - rng.uniform(-0.05, 0.3) - table.size[1] / 2)
                 reach = [(spot[0] + dx * table.size[0] / 2, spot[1] + table.size[1] / 2 + 0.1) for dx in (-1, 0, 1)]
                 if all(sofa.height_at(*point) is None for point in reach):
-                    parts.append(self.littered(table).turned(rng.normal(0, 0.06)).moved(*spot))
+                    parts.append(self.littered(table, rng.choice([0.3, 3])).turned(rng.normal(0, 0.06)).moved(*spot))
                     break
         if rng.random() < 0.4:
             side = self.littered(self.need("side_table"), 5)
@@ -153,8 +156,8 @@ class Arranger:
         return group([sofa, seats.moved(0, sofa.bounds[1, 1] - 0.8 - table.bounds[1, 1])])
 
     def wall_table(self) -> Piece:
-        """A long table that is used as a shelf."""
-        table = casework.table(self.rng, *self.rng.uniform([0.8, 0.35, 0.68], [2.4, 0.8, 1.05]))
+        """A table that is used as a shelf."""
+        table = tables.table(self.rng, *self.rng.uniform([0.7, 0.35, 0.38], [2.4, 0.8, 1.05]))
         return self.with_things_under(self.littered(table, 4, 2))
 
     def bed_corner(self) -> Piece:
@@ -163,51 +166,9 @@ class Arranger:
         return self.row([left, self.lived_on(self.need("bed")), right], self.rng.uniform(0.01, 0.12))
 
     def television(self) -> Piece:
-        stand = self.need("tv_stand", "tv_stand", "cabinet", "coffee_table")
+        stand = self.need("tv_stand", "cabinet", "coffee_table")
         screen = self.need("screen").grounded().scaled(1.4, 1, 1.4).moved(z=stand.bounds[1, 2])
         return group([self.littered(stand), screen if stand.size[2] < 1.2 else None])
-
-    def peninsula(self) -> Piece:
-        """A worktop that stands free, often against a low wall with a bar on it."""
-        rng, width = self.rng, self.rng.uniform(1.3, 2.8)
-        unit = self.littered(casework.worktop_unit(rng, width, self.fitting, rng.random() < 0.4), 5, 2)
-        if rng.random() < 0.4:
-            return unit
-        height, depth = rng.uniform([1.02, 0.25], [1.2, 0.5])
-        bar = block(about(width), (-0.04, depth), (height - 0.05, height), colours.finish(rng), "counter")
-        return group(
-            [unit, block(about(width), (0, 0.12), (0, height - 0.05), colours.paint(rng), "wall"), self.littered(bar)]
-        )
-
-    def kitchen_run(self, length: float, with_sink: bool) -> Piece:
-        rng, colour = self.rng, self.fitting.colour
-        fridge = self.need("refrigerator") if rng.random() < 0.5 else None
-        stove = self.pick("stove") if rng.random() < 0.5 else None
-        width = max(0.7, length - sum(piece.size[0] for piece in (fridge, stove) if piece))
-        spare = rng.uniform(0.4, width * 0.4) if stove and width > 1.6 else 0
-        units: list[Piece | None] = [casework.worktop_unit(rng, width - spare, self.fitting, with_sink)]
-        if rng.random() < 0.35:  # the worktop turns a corner
-            wing = casework.worktop_unit(rng, rng.uniform(0.85, 1.8), self.fitting, False).turned(np.pi / 2)
-            wing = wing.moved(-(width - spare) / 2, -0.6 - wing.bounds[1, 1])
-            units = [merged(group([*units, wing]), "counter", *["cabinet"] * rng.integers(2))]
-        units += [stove, casework.worktop_unit(rng, spare, self.fitting, False)] if spare else [stove]
-        run = self.row([unit and self.littered(unit, 5, 2.5) for unit in units], 0.005)
-        if rng.random() < 0.8:
-            above = casework.wall_cabinets(rng, run.size[0] * rng.choice([1, rng.uniform(0.5, 1)]), colour)
-            run = group([run, above.moved(run.bounds[0, 0] - above.bounds[0, 0], run.bounds[1, 1])])
-        if fridge and fridge.size[2] < 1.9 and rng.random() < 0.45:
-            size = (fridge.size[0], fridge.size[1] * rng.uniform(0.5, 0.9), rng.uniform(0.3, 0.42))
-            over = casework.carcass(rng, "cabinet", size, colour, plinth=0)
-            fridge = group([fridge, over.moved(0, fridge.bounds[1, 1], fridge.size[2] + 0.04)])
-        elif fridge:
-            fridge = self.littered(fridge, 4)
-        return self.row([run, fridge], rng.uniform(0.01, 0.06)).scaled(rng.choice([-1, 1]), 1, 1)
-
-    def bar(self) -> Piece:
-        counter, stool = self.need("bar_counter"), self.pick("stool")
-        places = np.arange(counter.bounds[0, 0] + 0.3, counter.bounds[1, 0] - 0.2, 0.55)
-        stools = [stool.moved(x, counter.bounds[0, 1] - self.rng.uniform(0, 0.2)) for x in places] if stool else []
-        return group([self.littered(counter, 1.5), *stools[: self.rng.integers(6)]])
 
     def bath(self) -> Piece:
         tub = self.need("bathtub")
@@ -220,7 +181,7 @@ class Arranger:
     def vanity(self) -> Piece | None:
         if self.rng.random() < 0.45:
             return self.pick("sink")
-        unit = casework.worktop_unit(self.rng, self.rng.uniform(0.55, 1.6), self.fitting, True, 0.52)
+        unit = casework.worktop_unit(self.rng, self.rng.uniform(0.55, 1.7), self.fitting, True, 0.52)
         return self.littered(unit, 3, 3)
 
     def pier(self, height: float) -> Piece:

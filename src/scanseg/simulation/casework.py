@@ -1,10 +1,11 @@
-"""Generated furniture made of boards: cabinets, kitchens, shelves, tables and desks."""
+"""Generated furniture made of boards: cabinets, fitted units and shelves."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from scanseg.simulation import colours
+from scanseg.simulation.clutter import oddment
 from scanseg.simulation.pieces import CLUTTER, Colour, Piece, about, block, cushion, cylinder, group, lathe, weld
 
 Random = np.random.Generator
@@ -17,7 +18,7 @@ def carcass(rng: Random, label: str, size: Colour, colour: Colour, rows: int = 1
     if plinth and rng.random() < 0.75:
         boards.append(block(about(width), (-depth + 0.08, 0), (0, plinth), np.multiply(colour, rng.uniform(0.3, 1))))
     elif plinth:
-        boards += _legs(width, depth, plinth, 0.04, colour, -depth / 2)
+        boards += legs(width, depth, plinth, 0.04, colour, -depth / 2)
     columns = max(1, round(width / rng.uniform(0.4, 0.7)))
     handle, gap, reach = colours.grey(rng), rng.uniform(0.005, 0.04), rng.uniform(0, 0.035)
     for column, row in np.ndindex(columns, rows):
@@ -32,10 +33,24 @@ def cabinet(rng: Random) -> Piece:
     sizes = [
         ((0.38, 0.9), (0.45, 0.7), (0.6, 1.4)),  # filing
         ((0.8, 2.2), (0.35, 0.55), (0.7, 1.1)),  # sideboard
-        ((0.6, 1.6), (0.4, 0.62), (1.5, 2.2)),  # cupboard
+        ((0.6, 1.7), (0.35, 0.7), (1.3, 2.2)),  # cupboard
     ]
-    size = rng.uniform(*np.array(sizes[rng.integers(3)]).T)
-    return carcass(rng, "cabinet", size, colours.finish(rng), int(rng.integers(1, 5)), rng.choice([0, 0.08]))
+    size, colour = rng.uniform(*np.array(sizes[rng.integers(3)]).T), colours.finish(rng)
+    (width, depth, height), plinth = size, rng.choice([0, 0.08, rng.uniform(0.1, 0.25)])
+    parts = [carcass(rng, CLUTTER, size, colour, int(rng.integers(1, 5)), plinth)]
+    if rng.random() < 0.4:
+        lip = rng.uniform(0.015, 0.05)
+        parts.append(
+            block(about(width + 2 * lip), (-depth - lip, 0), (height, height + rng.uniform(0.02, 0.08)), colour)
+        )
+    if height < 1.1 < width and rng.random() < 0.25:  # a dresser's top, open or glazed
+        rack = (width, depth * rng.uniform(0.55, 1), rng.uniform(0.6, 1.2))
+        above = shelves(rng, rack, colour, 0.3) if rng.random() < 0.6 else carcass(rng, CLUTTER, rack, colour, plinth=0)
+        parts.append(above.moved(z=height))
+    elif rng.random() < 0.12:  # a door left open
+        leaf = block((0, min(width, 0.5)), about(0.02), (plinth, height), colour)
+        parts.append(leaf.turned(-rng.uniform(0.3, 1.8)).moved(-width / 2, -depth))
+    return weld("cabinet", parts)
 
 
 def night_stand(rng: Random) -> Piece:
@@ -49,16 +64,16 @@ def hung_cabinet(rng: Random) -> Piece:
 
 def wall_unit(rng: Random) -> Piece:
     """Fitted cupboards and open shelves along much of a wall, all one cabinet."""
-    colour, height, depth = colours.finish(rng), rng.uniform(1.8, 2.35), rng.uniform(0.15, 0.62)
-    bays, x = [], 0.0
+    colour, height, depth = colours.finish(rng), rng.uniform(1.7, 2.5), rng.uniform(0.15, 0.65)
+    bays, x, closed_share, upper = [], 0.0, rng.random() ** 0.7, depth * rng.choice([0.95, rng.uniform(0.5, 0.9)])
     for width in rng.uniform(0.6, 1.2, rng.integers(1, 5)):
-        low = height if rng.random() < 0.55 else rng.uniform(0.5, 0.9)
+        low = height if rng.random() < closed_share else rng.uniform(0.5, 1.0)
         bays.append(carcass(rng, CLUTTER, (width, depth, low), colour, int(rng.integers(1, 4))).moved(x + width / 2))
         if low < height:
             niche = height - low if rng.random() < 0.4 else rng.uniform(0.35, 0.8)
-            bays.append(shelves(rng, (width, depth * 0.9, niche), colour, 0.3).moved(x + width / 2, 0, low))
+            bays.append(shelves(rng, (width, upper, niche), colour, rng.uniform(0, 0.6)).moved(x + width / 2, 0, low))
             if niche < height - low:
-                above = carcass(rng, CLUTTER, (width, depth, height - low - niche), colour, plinth=0)
+                above = carcass(rng, CLUTTER, (width, upper, height - low - niche), colour, plinth=0)
                 bays.append(above.moved(x + width / 2, 0, low + niche))
         x += width
     return weld("cabinet", bays)
@@ -89,26 +104,22 @@ def bookshelf(rng: Random) -> Piece:
     return weld("bookshelf", [shelves(rng, size, colours.finish(rng), rng.uniform(0.35, 1))])
 
 
+def rack(rng: Random) -> Piece:
+    """Deep shelves of boxes and bags, which ScanNet does not count as a bookshelf."""
+    width, depth, height = rng.uniform([0.6, 0.35, 0.8], [1.9, 0.6, 2.1])
+    colour, levels = colours.finish(rng), np.linspace(0.1, height, max(2, round(height / rng.uniform(0.38, 0.6)) + 1))
+    parts = legs(width, depth, height, 0.04, colour)
+    for z in levels:
+        parts.append(block(about(width), about(depth), (z - 0.03, z), colour))
+        for x in rng.uniform(*about(width - 0.3), rng.poisson(2 * width)):
+            parts.append(oddment(rng, rng.uniform(0.15, [0.45, depth, 0.33])).moved(x, 0, z))
+    return weld(CLUTTER, parts)
+
+
 def tv_stand(rng: Random) -> Piece:
-    size, colour = rng.uniform([0.9, 0.35, 0.38], [1.9, 0.5, 0.65]), colours.finish(rng)
+    size, colour = rng.uniform([0.9, 0.35, 0.4], [1.9, 0.5, 0.75]), colours.finish(rng)
     body = shelves(rng, size, colour, 0.4) if rng.random() < 0.6 else carcass(rng, CLUTTER, size, colour)
     return weld("otherfurniture", [body])
-
-
-def refrigerator(rng: Random) -> Piece:
-    small = rng.random() < 0.25
-    low, high = ([0.45, 0.45, 0.6], [0.58, 0.58, 0.9]) if small else ([0.58, 0.62, 1.5], [0.92, 0.8, 1.95])
-    width, depth, height = rng.uniform(low, high)
-    colour = colours.paint(rng) if rng.random() < 0.6 else colours.grey(rng)
-    split = height * (0.98 if small else rng.choice([0.35, 0.68]))
-    parts = [block(about(width), (-depth + 0.06, 0), (0.02, height), colour)]
-    for door in (0.06, split - 0.01), (split + 0.01, height):
-        parts.append(block(about(width), (-depth, -depth + 0.055), door, colour))
-    handle = about(0.03, rng.choice([-0.42, 0, 0.42]) * width), (-depth - rng.uniform(0, 0.06), -depth)
-    parts.append(block(*handle, about(height * 0.4, height * 0.6), colours.grey(rng)))
-    for x, z in rng.uniform([-0.3, 0.5], [0.3, 0.9], (rng.integers(5), 2)) * [width, height]:
-        parts.append(block(about(0.14, x), (-depth - 0.003, -depth), about(0.16, z), colours.fabric(rng)))
-    return weld("refrigerator", parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,15 +131,19 @@ class Fitting:
     height: float
     thickness: float
 
+    @property
+    def top(self) -> float:
+        return self.height + self.thickness
+
     @classmethod
     def random(cls, rng: Random) -> "Fitting":
-        return cls(colours.finish(rng), colours.finish(rng), rng.uniform(0.76, 0.9), rng.uniform(0.03, 0.08))
+        return cls(colours.finish(rng), colours.finish(rng), rng.uniform(0.76, 0.92), rng.uniform(0.03, 0.1))
 
 
 def worktop_unit(rng: Random, width: float, fitting: Fitting, with_sink: bool, depth: float = 0.6) -> Piece:
     """Base cabinets, a counter and perhaps a sink: separate objects, as ScanNet labels them."""
-    colour, stone, height, thickness = fitting.colour, fitting.stone, fitting.height, fitting.thickness
-    top, front = (height, height + thickness), -depth - rng.uniform(0.01, 0.05)
+    colour, stone, height = fitting.colour, fitting.stone, fitting.height
+    top, front = (height, fitting.top), -depth - rng.uniform(0.01, 0.05)
     # Only the front and sides reach the counter, so that the basin has room.
     body = [carcass(rng, CLUTTER, (width, depth, height - 0.2), colour, int(rng.integers(1, 3)))]
     body.append(block(about(width), (-depth, -depth + 0.02), (height - 0.19, height), colour))
@@ -157,6 +172,19 @@ def worktop_unit(rng: Random, width: float, fitting: Fitting, with_sink: bool, d
 def wall_cabinets(rng: Random, width: float, colour: Colour) -> Piece:
     size, bottom = (width, rng.uniform(0.3, 0.38), rng.uniform(0.55, 0.85)), rng.uniform(1.3, 1.48)
     cabinets = carcass(rng, "cabinet", size, colour, plinth=0).moved(z=bottom)
+    if width > 1.8 and rng.random() < 0.4:  # shorter over a hood or a sink
+        gap, left = rng.uniform(0.6, 0.9), rng.uniform(0.4, width - 1.3)
+        drops = [(0, left, 0), (left, left + gap, size[2] * rng.uniform(0.3, 0.5)), (left + gap, width, 0)]
+        bays = [
+            carcass(rng, CLUTTER, (end - start, size[1], size[2] - lift), colour, plinth=0).moved(
+                (start + end) / 2, 0, lift
+            )
+            for start, end, lift in drops
+        ]
+        hood = block(
+            (left, left + gap), (-0.48, 0), (drops[1][2] - rng.uniform(0.1, 0.35), drops[1][2]), colours.enamel(rng)
+        )
+        cabinets = group([weld("cabinet", bays), hood if rng.random() < 0.7 else None]).moved(-width / 2, 0, bottom)
     bulkhead = block(about(width), (-size[1] - 0.02, 0), (bottom + size[2], 2.35), colours.paint(rng), "wall")
     return group([cabinets, bulkhead if rng.random() < 0.35 else None])
 
@@ -174,80 +202,6 @@ def bar_counter(rng: Random) -> Piece:
     )
 
 
-def table(rng: Random, width: float, depth: float, height: float, label: str = "table") -> Piece:
-    colour, thickness = colours.finish(rng), rng.uniform(0.02, 0.06)
-    frame, under = colour if rng.random() < 0.5 else colours.grey(rng), height - thickness
-    rounded = label == "table" and rng.random() < (0.5 if width < 1.3 * depth else 0.15)
-    if rng.random() < 0.22:  # as a smoothed mesh shows a top
-        parts = [
-            cushion(about(width), about(depth), (height - rng.uniform(0.05, 0.13), height), colour, rng.uniform(4, 10))
-        ]
-    elif rounded:
-        parts = [cylinder(0.5, (under, height), colour).scaled(width, depth if width > 1.3 * depth else width, 1)]
-    else:
-        parts = [block(about(width), about(depth), (under, height), colour)]
-    style, inset = rng.random(), 0.7 if rounded else rng.uniform(0.85, 1)
-    if label == "table" and rng.random() < (0.3 if height < 0.6 else 0.08):  # a chest or plinth under the top
-        body = about(width * inset * rng.uniform(0.7, 1)), about(depth * inset * rng.uniform(0.7, 1))
-        parts.append(block(*body, (rng.choice([0, 0.08]), under), frame))
-    elif style < (0.6 if rounded else 0.12):
-        foot = lathe([(0.28, 0), (0.25, 0.03), (0.05, 0.07), (0.05, under)], frame)
-        parts += [foot.moved(x) for x in ([0] if width < 1.5 else about(width * 0.55))]
-    elif style < (0.55 if label == "desk" else 0.3):
-        parts += [block(about(0.04, x), about(depth * 0.9), (0, under), frame) for x in about(width * inset - 0.04)]
-    else:
-        parts += _legs(width * inset, depth * inset, under, rng.uniform(0.03, 0.08), frame)
-    if not rounded and rng.random() < 0.4:
-        parts.append(block(about(width * inset), about(depth * inset), (under - rng.uniform(0.05, 0.12), under), frame))
-    if label == "table" and not rounded and rng.random() < 0.1:
-        cloth = about(width + 0.03), about(depth + 0.03), (height * rng.uniform(0.2, 0.8), height + 0.005)
-        parts.append(block(*cloth, colours.fabric(rng)))
-    if height < 0.65 and rng.random() < 0.35:
-        shelf = about(0.025, height * rng.uniform(0.2, 0.55))
-        parts.append(block(about(width * inset), about(depth * inset), shelf, colour))
-    return weld(label, parts)
-
-
-def dining_table(rng: Random) -> Piece:
-    depth = rng.uniform(0.65, 1.15)
-    return table(rng, depth * rng.choice([1, rng.uniform(1.3, 2.2)]), depth, rng.uniform(0.7, 0.78))
-
-
-def meeting_table(rng: Random) -> Piece:
-    return table(rng, *rng.uniform([1.6, 0.8, 0.71], [4.0, 1.5, 0.77]))
-
-
-def coffee_table(rng: Random) -> Piece:
-    return table(rng, *rng.uniform([0.6, 0.4, 0.27], [1.3, 0.8, 0.52]))
-
-
-def side_table(rng: Random) -> Piece:
-    return table(rng, *rng.uniform([0.4, 0.4, 0.45], [0.65, 0.6, 0.68]))
-
-
-def desk(rng: Random) -> Piece:
-    width, depth, height = rng.uniform([0.9, 0.5, 0.7], [2.0, 0.85, 0.8])
-    colour, parts = colours.finish(rng), [table(rng, width, depth, height, "desk")]
-    for side in (-1, 1):
-        if rng.random() < 0.35:
-            drawers = carcass(rng, CLUTTER, (0.4, depth - 0.03, height - 0.04), colour, 3)
-            parts.append(drawers.moved(side * (width / 2 - 0.21), depth / 2))
-    if rng.random() < 0.45:
-        parts.append(block(about(width), about(0.02, depth * 0.42), (rng.uniform(0, 0.4), height - 0.03), colour))
-    if rng.random() < 0.35:  # a drawer or keyboard tray
-        tray = about(width * rng.uniform(0.5, 0.95)), (-depth / 2 - rng.uniform(0, 0.1), 0)
-        parts.append(block(*tray, (height - rng.uniform(0.1, 0.16), height - rng.choice([0.02, 0.09])), colour))
-    rise = rng.choice([0, rng.uniform(0.08, 0.3), rng.uniform(0.45, 0.9)], p=[0.72, 0.16, 0.12])
-    if rise:  # a riser or a hutch
-        parts.append(shelves(rng, (width, rng.uniform(0.1, 0.3), rise), colour, 0.3).moved(0, depth / 2, height))
-    if width > 1.4 and rng.random() < 0.3:
-        wing = rng.uniform(0.7, 1.2)
-        parts.append(table(rng, 0.55, wing, height, "desk").moved(width / 2 - 0.275, -(depth + wing) / 2))
-    return weld("desk", parts)
-
-
-def _legs(
-    width: float, depth: float, height: float, thickness: float, colour: Colour, middle: float = 0
-) -> list[Piece]:
+def legs(width: float, depth: float, height: float, thickness: float, colour: Colour, middle: float = 0) -> list[Piece]:
     corners = [(x, y) for x in about(width - thickness) for y in about(depth - thickness, middle)]
     return [block(about(thickness, x), about(thickness, y), (0, height), colour) for x, y in corners]

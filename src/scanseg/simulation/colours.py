@@ -24,6 +24,11 @@ def finish(rng: np.random.Generator) -> np.ndarray:
     return (wood, wood, paint, grey)[rng.integers(4)](rng)
 
 
+def enamel(rng: np.random.Generator) -> np.ndarray:
+    """Of a machine."""
+    return paint(rng) if rng.random() < 0.6 else grey(rng)
+
+
 def anything(rng: np.random.Generator) -> np.ndarray:
     return (wood, paint, grey, fabric, fabric)[rng.integers(5)](rng)
 

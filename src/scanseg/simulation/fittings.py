@@ -25,7 +25,7 @@ def door(
 ) -> Piece:
     """A frame with leaves that are open by `swing` radians, into the room if positive. None gives a bare frame."""
     colour = colours.finish(rng) if rng.random() < 0.7 else colours.paint(rng)
-    trim, proud = rng.uniform(0.05, 0.11), rng.uniform(0.008, 0.035)
+    trim, proud = rng.uniform(0.04, 0.14), rng.uniform(0.004, 0.04)
     trim_colour = colour if rng.random() < 0.6 else colours.finish(rng)
     frame = _frame(
         width + 2 * trim - 0.03, (0, height + trim - 0.015), (-proud, wall_thickness + proud), trim, trim_colour, False
@@ -41,6 +41,13 @@ def door(
     if rng.random() < 0.15:  # a pane, or a poster
         pane = about(leaf_width * rng.uniform(0.15, 0.7), leaf_width / 2), (-0.004, 0.044), (rng.uniform(0.3, 1.3), 1.8)
         parts.append(block(*pane, colours.anything(rng)))
+    if rng.random() < 0.12:  # glazed, between a low rail and the stiles
+        parts = [*_frame(leaf_width, (0.01, height), (0, 0.04), rng.uniform(0.08, 0.2), colour)]
+        parts.append(block(about(leaf_width), (0, 0.04), (0.01, rng.choice([0.25, 1.0])), colour))
+        parts.append(block(about(leaf_width), about(0.006, 0.02), (0.01, height), colours.glass(rng)))
+        parts = [part.moved(leaf_width / 2) for part in parts]
+    if rng.random() < 0.15:  # a push bar or a closer
+        parts.append(block((0.1, leaf_width - 0.1), (-0.07, 0), about(0.07, rng.choice([1, 1.95])), colours.grey(rng)))
     if model is not None and rng.random() < 0.2:
         parts = [_fitted(model, (0, leaf_width), (-0.03, 0.08), (0.01, height))]
     recess = rng.choice([0, rng.uniform(0, wall_thickness)])
@@ -48,12 +55,11 @@ def door(
     if leaf_width < width:
         leaves.append(leaves[0].scaled(-1, 1, 1))
     # A leaf that stands open is an object apart from its frame. Annotators often leave a frame to the wall.
-    if rng.random() < 0.4:
-        whole = group(
-            [weld("wall", frame), weld("door", leaves)] if abs(swing) < 0.5 else [weld("wall", frame), *leaves]
-        )
+    frame_label, shut = "wall" if rng.random() < 0.3 else "door", abs(swing) < 0.35
+    if shut and frame_label == "door" and rng.random() < 0.75:
+        whole = weld("door", frame + leaves)
     else:
-        whole = weld("door", frame + leaves) if abs(swing) < 0.5 else group([weld("door", frame), *leaves])
+        whole = group([weld(frame_label, frame), *([weld("door", leaves)] if shut else leaves)])
     return whole.scaled(rng.choice([-1, 1]), 1, 1)
 
 

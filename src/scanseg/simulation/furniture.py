@@ -14,8 +14,8 @@ import numpy as np
 from scanseg.classes import SCANNET_CLASSES, class_key
 from scanseg.errors import ScanError, naming
 from scanseg.formats.models import MODEL_SUFFIXES, read_model
-from scanseg.simulation import casework, clutter, colours, fittings, upholstery
-from scanseg.simulation.pieces import CLUTTER, Piece, reproportioned
+from scanseg.simulation import appliances, casework, clutter, colours, fittings, tables, upholstery
+from scanseg.simulation.pieces import CLUTTER, Piece, reproportioned, spliced
 
 Share = Literal["all", "train", "test"]
 LARGEST_MESH, SMALLEST_MESH = 12.0, 0.005  # metres; outside this the units are surely wrong
@@ -38,15 +38,15 @@ ROLES = {
     "sofa": Role("sofa", "sofa", upholstery.sofa),
     "corner_sofa": Role("sofa", "corner_sofa", upholstery.corner_sofa, 0.65),
     "bed": Role("bed", "", upholstery.bed, 0.6),
-    "dining_table": Role("table", "dining_table round_table table", casework.dining_table),
-    "meeting_table": Role("table", "conference_table", casework.meeting_table, 0.85),
-    "coffee_table": Role("table", "coffee_table", casework.coffee_table, 0.65),
-    "side_table": Role("table", "side_table console_table", casework.side_table),
-    "desk": Role("desk", "", casework.desk, 0.75),
+    "dining_table": Role("table", "dining_table round_table table", tables.dining_table),
+    "meeting_table": Role("table", "conference_table", tables.meeting_table, 0.85),
+    "coffee_table": Role("table", "coffee_table", tables.coffee_table, 0.65),
+    "side_table": Role("table", "side_table console_table", tables.side_table),
+    "desk": Role("desk", "", tables.desk, 0.75),
     "cabinet": Role("cabinet", "cabinet file_cabinet sideboard media_center", casework.cabinet, 0.7),
     "wall_unit": Role("cabinet", "media_center", casework.wall_unit, 0.95),
     "bookshelf": Role("bookshelf", "", casework.bookshelf, 0.8),
-    "refrigerator": Role("refrigerator", "", casework.refrigerator, 0.65),
+    "refrigerator": Role("refrigerator", "", appliances.refrigerator, 0.65),
     "bar_counter": Role("counter", "reception_counter", casework.bar_counter, 0.92),
     "picture": Role("picture", "picture", fittings.picture, 0.95),
     "door_leaf": Role("door", "door"),
@@ -58,17 +58,22 @@ ROLES = {
     "tv_stand": Role("otherfurniture", "tv_stand", casework.tv_stand),
     "bin": Role("otherfurniture", "trash_can recycling_bin", fittings.waste_bin, 0.8),
     "radiator": Role("otherfurniture", "radiator", fittings.radiator, 0.7),
-    "ottoman": Role("otherfurniture", "ottoman bench piano_bench", upholstery.ottoman, 0.6),
+    "ottoman": Role("otherfurniture", "ottoman bench piano_bench", upholstery.ottoman, 0.7),
     "other_furniture": Role("otherfurniture", "floor"),
     "night_stand": Role(CLUTTER, "night_stand", casework.night_stand),
     "stool": Role(CLUTTER, "stool"),
-    "stove": Role(CLUTTER, "stove oven dishwasher"),
+    "stove": Role(CLUTTER, "stove oven dishwasher", appliances.stove, 0.65),
+    "washer": Role("otherfurniture", "washing_machine clothes_dryer", appliances.washer, 0.7),
+    "rack": Role(CLUTTER, "shelf shoe_rack", casework.rack, 0.6),
     "screen": Role(CLUTTER, "monitor tv laptop", fittings.screen),
     "small_thing": Role(CLUTTER, "on_top", clutter.small_thing, 0.6),
     "floor_thing": Role(CLUTTER, "floor", clutter.floor_thing, 0.6),
-    "wall_thing": Role(CLUTTER, "wall", fittings.wall_board, 0.45),
+    "wall_thing": Role(CLUTTER, "wall", fittings.wall_board, 0.55),
     "ceiling_thing": Role(CLUTTER, "ceiling"),
 }
+
+
+MIXED_ROLES = {"dining_chair", "office_chair", "armchair"}  # any back suits any base
 
 
 @dataclass(frozen=True)
@@ -130,9 +135,11 @@ class Furniture:
             rgba = piece.rgba.copy()
             rgba[:, :3] = (colours.finish(rng) if rng.random() < 0.6 else colours.fabric(rng)).clip(0, 255)
             piece = replace(piece, rgba=rgba)
+        if role_name in MIXED_ROLES and rng.random() < 0.25:
+            piece = spliced(piece, self.load(entries[rng.integers(len(entries))]), rng.uniform(0.3, 0.55))
         if entry.label in SCANNET_CLASSES and rng.random() < 0.6:
             piece = reproportioned(rng, piece)
-        stretch = rng.uniform(0.88, 1.12, 3) * [rng.choice([-1, 1]), 1, 1]
+        stretch = rng.uniform(0.85, 1.15, 3) * [rng.choice([-1, 1]), 1, 1]
         return piece.scaled(*stretch).moved(z=entry.elevation)
 
     def load(self, entry: Entry) -> Piece:

@@ -97,6 +97,12 @@ def weld(label: str, pieces: Iterable[Piece | None]) -> Piece:
     return replace(whole, part=np.zeros_like(whole.part), labels=(label,))
 
 
+def grown(piece: Piece, part: int, additions: Iterable[Piece]) -> Piece:
+    """With the additions made one object with that part."""
+    whole = group([piece, *additions])
+    return replace(whole, part=np.where(whole.part < len(piece.labels), whole.part, part), labels=piece.labels)
+
+
 def merged(piece: Piece, *labels: str) -> Piece:
     """With all parts that have one of these labels made one object, a label each."""
     first = [piece.labels.index(label) if label in labels else part for part, label in enumerate(piece.labels)]
@@ -150,6 +156,13 @@ def reproportioned(rng: np.random.Generator, piece: Piece) -> Piece:
         steps = steps + steps[::-1] if axis == 0 else steps  # left and right stay alike
         unit[..., axis] = np.interp(unit[..., axis], knots, np.cumsum([0, *steps]) / steps.sum())
     return replace(piece, triangles=(unit * piece.size + piece.bounds[0]).astype(np.float32))
+
+
+def spliced(base: Piece, top: Piece, height: float) -> Piece:
+    """One piece below a height, and another above it."""
+    whole = weld(base.labels[0], [base, top])
+    kept = np.append(base.triangles[..., 2].min(1) < height, top.triangles[..., 2].max(1) > height)
+    return replace(whole, triangles=whole.triangles[kept], rgba=whole.rgba[kept], part=whole.part[kept])
 
 
 def crumpled(rng: np.random.Generator, piece: Piece, depth: float, wavelength: float = 0.35) -> Piece:

@@ -7,9 +7,10 @@ from scipy.special import ndtr
 
 from scanseg.errors import require
 from scanseg.geometry.cells import cell_groups, group_means
-from scanseg.geometry.neighbours import nearest_neighbours
+from scanseg.geometry.neighbours import nearest_neighbours, neighbour_mean
 from scanseg.geometry.noise import ripple
 from scanseg.geometry.normals import point_normals
+from scanseg.simulation import appearance
 from scanseg.simulation.fusion import Fusion, fused_surface
 from scanseg.simulation.pieces import Piece
 from scanseg.simulation.room import Room
@@ -51,7 +52,9 @@ def scan_rooms(rng: np.random.Generator, rooms: list[Room], world: Piece) -> tup
     """(N, 3) points, their (N, 3) uint8 colours and their (N,) parts of `world`."""
     device = DEVICES[rng.choice(list(DEVICES), p=[device.share for device in DEVICES.values()])]
     origins, directions = _rays(rng, rooms, device)
-    returns = _cast(rng, world, origins, directions, device)
+    caster = require("embreex.rtcore_scene", "simulate").EmbreeScene()
+    require("embreex.mesh_construction", "simulate").TriangleMesh(caster, world.triangles)
+    returns = _cast(rng, world, caster.run(origins, directions, output=True), origins, directions, device)
     spacing = rng.uniform(0.022, 0.032)
     xyz, source = (
         _fused(rng, returns, directions, device) if device.voxel else (returns.xyz, np.arange(len(returns.xyz)))
@@ -61,13 +64,14 @@ def scan_rooms(rng: np.random.Generator, rooms: list[Room], world: Piece) -> tup
     triangle, facing = returns.triangle[source], returns.facing.take(source, 0)
 
     neighbours = nearest_neighbours(xyz, 6, 2 * spacing)
-    rgb = _lit(rng, xyz, _patterned(rng, xyz, world, triangle), facing)
-    rgb = 0.5 * rgb + 0.5 * _neighbour_mean(rgb, neighbours)
+    rgb = appearance.lit(rng, xyz, appearance.patterned(rng, xyz, world, triangle), facing)
+    rgb *= appearance.shade(rng, caster, xyz, facing, neighbours)
+    rgb = 0.5 * rgb + 0.5 * neighbour_mean(rgb, neighbours)
     if device.voxel:
         for _ in range(rng.integers(3)):
-            xyz = 0.4 * xyz + 0.6 * _neighbour_mean(xyz, neighbours)
+            xyz = 0.4 * xyz + 0.6 * neighbour_mean(xyz, neighbours)
         for _ in range(rng.integers(4)):  # colour is projected from blurred, slightly misplaced frames
-            rgb = _neighbour_mean(rgb, neighbours)
+            rgb = neighbour_mean(rgb, neighbours)
     kept = _kept(rng, xyz, neighbours, device)
     drift = device.roughness * rng.uniform(0, 2) * (ripple(rng, xyz, 0.9, 3) * 0.5 + ripple(rng, xyz, 4, 3) * 1.5)
     return (xyz + drift)[kept].astype(np.float32), rgb[kept].clip(0, 255).astype(np.uint8), world.part[triangle[kept]]
@@ -79,27 +83,14 @@ def _fused(
     """The surface that the returns fuse to when each frame is a little out of place, and each point's return."""
     assert device.voxel
     frame_errors = rng.normal(0, device.roughness * rng.uniform(0.3, 2), (len(directions) // RAYS_PER_FRAME, 3))
+    if rng.random() < 0.3:  # a second pass that does not quite meet the first
+        frame_errors[rng.random(len(frame_errors)) < rng.uniform(0.1, 0.5)] += rng.normal(0, 2.5 * device.roughness, 3)
     xyz = returns.xyz + frame_errors.astype(np.float32).take(returns.ray // RAYS_PER_FRAME, 0)
     xyz += np.float32(device.roughness * rng.uniform(0.2, 1.2)) * returns.facing * ripple(rng, xyz, 0.16)
     directions = directions.take(returns.ray, 0)
     slants = -np.einsum("ij,ij->i", directions, returns.facing)
     voxel, band, least_weight = rng.uniform(*device.voxel), rng.uniform(0.055, 0.12), rng.uniform(0.08, 0.4)
     return fused_surface(xyz, directions, slants, Fusion(voxel, band, rng.choice(device.blur_passes), least_weight))
-
-
-def _patterned(rng: np.random.Generator, xyz: np.ndarray, world: Piece, triangle: np.ndarray) -> np.ndarray:
-    """(N, 3) albedo. Some things are plain; others have grain, prints or wear, each to its own degree."""
-    part, strengths = world.part[triangle], rng.exponential(rng.uniform(0.02, 0.16), (len(world.labels), 3))
-    strengths[np.isin(world.labels, ["wall", "ceiling"])] *= 0.4
-    apart = xyz + part[:, None].astype(np.float32)  # so that no pattern runs on from one object to the next
-    waves = np.concatenate([ripple(rng, apart, wavelength) for wavelength in (0.1, 0.3, 0.8)], 1)
-    shade = np.einsum("ij,ij->i", waves, strengths.clip(max=0.35).astype(np.float32)[part])[:, None]
-    tint = np.float32(0.3) * strengths[part, :1].astype(np.float32) * ripple(rng, apart, 0.4, 3)
-    return world.rgba[triangle, :3] * np.exp(shade + tint)
-
-
-def _neighbour_mean(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    return values.take(neighbours.T, 0).mean(0)
 
 
 def _rays(rng: np.random.Generator, rooms: list[Room], device: Device) -> tuple[np.ndarray, np.ndarray]:
@@ -127,17 +118,19 @@ def _rays(rng: np.random.Generator, rooms: list[Room], device: Device) -> tuple[
 
 
 def _cast(
-    rng: np.random.Generator, world: Piece, origins: np.ndarray, directions: np.ndarray, device: Device
+    rng: np.random.Generator,
+    world: Piece,
+    hits: dict[str, np.ndarray],
+    origins: np.ndarray,
+    directions: np.ndarray,
+    device: Device,
 ) -> _Returns:
-    scene = require("embreex.rtcore_scene", "simulate").EmbreeScene()
-    require("embreex.mesh_construction", "simulate").TriangleMesh(scene, world.triangles)
-    hits = scene.run(origins, directions, output=True)
     triangle, distance, normal = hits["primID"], hits["tfar"], hits["Ng"]
     with np.errstate(all="ignore"):  # a ray that misses has no normal
         length = np.sqrt(np.einsum("ij,ij->i", normal, normal))
         slant = np.einsum("ij,ij->i", normal, directions) / length
     # Some objects are dark or shiny, and return only in patches.
-    dull = np.where(rng.random(len(world.labels)) < 0.06, rng.uniform(0.5, 0.9, len(world.labels)), 1)
+    dull = np.where(rng.random(len(world.labels)) < 0.09, rng.uniform(0.4, 0.9, len(world.labels)), 1)
     dull[np.isin(world.labels, ["wall", "ceiling"])] = 1
     chance = (world.rgba[:, 3] / 255 * dull[world.part]).astype(np.float32)[triangle]
     returned = (
@@ -153,23 +146,12 @@ def _cast(
     return _Returns(xyz + np.float32(device.swelling * rng.random()) * facing, rows, triangle[rows], facing)
 
 
-def _lit(rng: np.random.Generator, xyz: np.ndarray, albedo: np.ndarray, facing: np.ndarray) -> np.ndarray:
-    lamp = (rng.normal(0, 0.08, 3) + np.array([0, 0, 0.1])).astype(np.float32)
-    light = (
-        0.9 + (facing @ lamp)[:, None] + 0.1 * ripple(rng, xyz, 2.5) + rng.uniform(0.01, 0.07) * ripple(rng, xyz, 0.25)
-    )
-    cast = np.exp(
-        rng.normal(-0.1, 0.2) + rng.normal(0.04, 0.08) * np.array([1, 0, -1.5])
-    )  # exposure; warm or cold light
-    return albedo * light.astype(np.float32) * cast.astype(np.float32)
-
-
 def _kept(rng: np.random.Generator, xyz: np.ndarray, neighbours: np.ndarray, device: Device) -> np.ndarray:
     kept = np.ones(len(xyz), bool)
     if device.voxel and rng.random() < 0.5:  # mesh decimation leaves few vertices where the surface is flat
         normals = point_normals(xyz, neighbours)
         kept = np.abs(np.einsum("ij,ij->i", normals, normals.take(neighbours[:, -1], 0))) < rng.uniform(0.7, 0.99)
-        kept[cell_groups(xyz + 0.01 * rng.standard_normal(xyz.shape, np.float32), rng.uniform(0.04, 0.06))[1]] = True
+        kept[cell_groups(xyz + 0.01 * rng.standard_normal(xyz.shape, np.float32), rng.uniform(0.04, 0.075))[1]] = True
     if rng.random() < 0.35:
         kept &= xyz[:, 2] < rng.uniform(1.3, 2.5) + 0.1 * ripple(rng, xyz, 1.5)[:, 0]
     if rng.random() < 0.2:  # one side of the room was left out

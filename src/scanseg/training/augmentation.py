@@ -28,6 +28,8 @@ class Augmentation(Settings):
     colourless_chance: float = Field(0.0, ge=0, le=1)
     shear: NonNegativeFloat = 0.1  # spread of the noise added to the identity matrix
     stretch: float = Field(0.0, ge=0, lt=1)  # each axis is scaled by 1 ± this
+    scale: float = Field(0.0, ge=0, lt=1)  # and all three together by 1 ± this
+    proportions: float = Field(0.0, ge=0, lt=0.7)  # and stretches of each by up to 1 ± this, which keeps walls flat
     tilt_degrees: NonNegativeFloat = 0.0
     roughness: NonNegativeFloat = 0.0  # metres; at most this spread of bumps a hand's width across
     floorless_chance: float = Field(0.0, ge=0, le=1)  # most of the floor, and what is near it, goes missing
@@ -50,7 +52,12 @@ def augmented_scene(
     normals = None if scan.normals is None else scan.normals @ np.linalg.inv(matrix).T
     if normals is not None:
         normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-12)
-    xyz = (scan.xyz - scan.xyz[0]) @ matrix.astype(scan.xyz.dtype)
+    xyz = scan.xyz - scan.xyz[0]
+    if config.proportions:
+        rates, phases = 2 * np.pi / rng.uniform(0.8, 3, 3), rng.uniform(0, 2 * np.pi, 3)
+        swing = config.proportions * rng.random(3) / rates
+        xyz += swing.astype(np.float32) * np.sin(xyz * rates.astype(np.float32) + phases.astype(np.float32))
+    xyz = xyz @ matrix.astype(scan.xyz.dtype)
     if config.roughness:
         bumps = ripple(rng, xyz, rng.uniform(0.12, 0.35), 3) + 1.5 * ripple(rng, xyz, rng.uniform(0.6, 1.5), 3)
         # Real scans are rough in places, and smooth elsewhere.
@@ -126,6 +133,8 @@ def _random_matrix(rng: np.random.Generator, config: Augmentation) -> np.ndarray
     matrix[0, 0] *= rng.choice([-1, 1])  # the releases mirror by this one entry
     lean = np.append(np.tan(np.radians(config.tilt_degrees) * rng.uniform(-1, 1, 2)), 1)
     stretch = 1 + config.stretch * rng.uniform(-1, 1, 3)
+    if config.scale:
+        stretch *= 1 + config.scale * rng.uniform(-1, 1)
     return matrix * stretch @ turn_about_z(rng.uniform(0, 2 * np.pi)) @ upright(lean / np.linalg.norm(lean))
 
 
