@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from scanseg.inputs import Scene
-from scanseg.models.transformer import widened
 from scanseg.sparse.grid import Grid
 from scanseg.sparse.pooling import sum_rows
 
@@ -35,7 +34,7 @@ class Grouping:
     def mean(self, values: Tensor, site_row: Tensor | None = None) -> Tensor:
         """(B, M, D) means over sites, where a site's value is values[site_row], without a (sites, D) copy."""
         rows = torch.arange(len(values), device=values.device) if site_row is None else site_row
-        sums = sum_rows(widened(values), rows, self.site_slot, self.sizes.numel()).view(*self.shape, -1)
+        sums = sum_rows(values, rows, self.site_slot, self.sizes.numel()).view(*self.shape, -1)
         return sums / self.sizes.clamp(min=1)[..., None]
 
 

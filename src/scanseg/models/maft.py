@@ -8,15 +8,16 @@ from typing import Literal
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn import functional
 
 from scanseg.models.contract import Decoded, Prediction, Superpoints
-from scanseg.models.positions import FourierEncoding, RelativeTables, farthest_points
+from scanseg.models.positions import FourierEncoding, farthest_points
+from scanseg.models.relative_tables import RelativeTables
 from scanseg.models.transformer import (
     DecoderConfig,
     FeedForward,
     Heads,
     allowed_by_mask,
+    attend,
     join_heads,
     key_projection,
     mlp,
@@ -78,7 +79,7 @@ class MaftLayer(nn.Module):
         among, cross = self.among, self.cross
         q, k = among["query"](x) + among["query_position"](position), among["key"](x) + among["key_position"](position)
         q, k, v = self._heads(q, k, among["value"](x))
-        x = self.among_norm(x + among["out"](join_heads(functional.scaled_dot_product_attention(q, k, v))))
+        x = self.among_norm(x + among["out"](join_heads(attend(q, k, v))))
 
         q, k, v = self._heads(cross["query"](x), cross["key"](keys.content), cross["value"](keys.content))
         full_q, full_k, scale = q, k, (2 * q.shape[3]) ** -0.5

@@ -12,6 +12,7 @@ from torch.nn import functional
 from scanseg.settings import Settings
 
 ROTARY_CELL, ROTARY_BASE = 0.05, 100.0  # as in AQ3D (Moenck and Schüppstuhl, 2026)
+MOST_LOGITS = 1 << 23  # beyond this, attention is not held in memory whole
 Places = tuple[Tensor, Tensor]  # of the queries, and of the keys
 
 
@@ -70,6 +71,17 @@ def allowed_by_mask(mask_logits: Tensor, padding: Tensor, least_logit: float = 0
     return (inside | (present & ~inside.any(2, keepdim=True)))[:, None]
 
 
+def attend(q: Tensor, k: Tensor, v: Tensor, allowed: Tensor | None = None) -> Tensor:
+    """Scaled dot-product attention. `allowed` is a mask, or adds to the logits."""
+    if allowed is not None:
+        allowed = (allowed if allowed.is_floating_point() else torch.where(allowed, 0.0, -torch.inf)).to(q.dtype)
+    # On a CPU torch's fused kernel does not gain from bfloat16, and its matrix products do.
+    if not (q.is_cpu and q.dtype == torch.bfloat16 and q.shape[:3].numel() * k.shape[2] < MOST_LOGITS):
+        return functional.scaled_dot_product_attention(q, k, v, allowed)
+    logits = q * q.shape[3] ** -0.5 @ k.mT
+    return (logits if allowed is None else logits.add_(allowed)).softmax(3) @ v
+
+
 class Attention(nn.Module):
     """Multi-head attention. Talking heads mix their logits before the softmax."""
 
@@ -98,9 +110,7 @@ class Attention(nn.Module):
         if places is not None:
             q, k = rotated(q, places[0]), rotated(k, places[1])
         if self.talk is None:
-            if allowed is not None and allowed.is_floating_point():
-                allowed = allowed.to(q.dtype)
-            return self.out(join_heads(functional.scaled_dot_product_attention(q, k, v, allowed)))
+            return self.out(join_heads(attend(q, k, v, allowed)))
         assert allowed is None
         logits = (q * q.shape[3] ** -0.5) @ k.mT
         mixed = self.talk.weight.expand(len(x), -1, -1).bmm(logits.flatten(2)).view_as(logits)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from scanseg.settings import Settings
 from scanseg.sparse.grid import Grid
-from scanseg.sparse.layers import Convolution, NormRelu, Statistics, side_by_side
+from scanseg.sparse.layers import Convolution, NormRelu, Statistics, lowered, side_by_side
 
 
 class UNetConfig(Settings):
@@ -77,5 +77,5 @@ class UNet(nn.Module):
 
     def forward(self, x: Tensor, grid: Grid) -> list[Tensor]:
         """Features at each level, finest first, from (V, in_width) voxel features."""
-        finest, *coarser = self.levels(self.stem(x, grid.neighbours), grid)
+        finest, *coarser = self.levels(self.stem(lowered(x), grid.neighbours), grid)
         return [self.out_norm(finest, grid), *coarser]

@@ -1,4 +1,4 @@
-"""The Numba back end, for float32 tensors. plain.py says what each function computes.
+"""The Numba back end, for float32 weights. plain.py says what each function computes.
 
 Every output row is summed by one thread in a fixed order, so results do not depend on the number of threads.
 No torch operation runs between kernels, because torch's threads keep spinning on the cores after one.
@@ -13,7 +13,8 @@ from torch import Tensor
 from scanseg.compiled import in_parallel, kernel
 from scanseg.sparse import blocks
 from scanseg.sparse.blocks import COLUMNS, GRADIENT_ROWS, LANES, ROWS
-from scanseg.sparse.cpu_arrays import as_array, as_operand, empty, pack_panels
+from scanseg.sparse.cpu_arrays import as_array, as_operand, as_tensor, empty, empty_like, pack_panels
+from scanseg.sparse.cpu_numbers import convert
 from scanseg.sparse.table import Table
 
 TILE_FLOATS = 80_000  # a tile's input and output rows stay in a core's own cache
@@ -28,10 +29,10 @@ _pairs_of: weakref.WeakKeyDictionary[Table, Pairs] = weakref.WeakKeyDictionary()
 def convolve(x: Tensor, weight: Tensor, table: Table, operands: torch.dtype, onto: Tensor | None = None) -> Tensor:
     paired, width = operands == torch.bfloat16, weight.shape[2]
     inputs, panels = as_operand(x, 1 + paired, paired), pack_panels(weight, paired)
-    y = empty(table.outputs, panels.shape[1] * COLUMNS)
-    start = empty(0, 0) if onto is None else as_array(onto, COLUMNS)
+    y = empty_like(x, table.outputs, width)
+    start = y[:0] if onto is None else as_array(onto)
     in_parallel(_convolve, len(y), inputs, panels, *_pairs(table), paired, start, y, grain=2 * STRIDE)
-    return torch.from_numpy(np.ascontiguousarray(y[:, :width]))
+    return as_tensor(y)
 
 
 def weight_gradient(x: Tensor, y_gradient: Tensor, table: Table, operands: torch.dtype) -> Tensor:
@@ -71,29 +72,28 @@ def _convolve(
     start: int, stop: int, x: np.ndarray, panels: np.ndarray,
     sources: np.ndarray, targets: np.ndarray, before: np.ndarray, paired: bool, onto: np.ndarray, y: np.ndarray,
 ) -> None:  # fmt: skip
-    depth, width = x.shape[1], y.shape[1]
+    depth, width = x.shape[1], panels.shape[1] * COLUMNS
     tiles = max(1, -(-(stop - start) // max(256, TILE_FLOATS // (depth + width))))
     tile = ((stop - start) // (tiles * STRIDE) + 1) * STRIDE
+    sums = _aligned_zeros(tile, width)
     for first in range(start, stop, tile):
-        last = min(first + tile, stop)
-        sums = y[first:last].ravel()
+        last, sums_at = min(first + tile, stop), _at(sums) - 4 * first * width
         if len(onto):
-            residual = onto[first:last].ravel()
-            for place in range(len(sums)):
-                sums[place] = residual[place]
-        else:
-            sums[:] = 0
+            convert(0, last - first, onto[first:last], sums)
+        elif first > start:
+            sums.ravel()[:] = 0
         for offset in range(len(before)):
             low, high = before[offset, first // STRIDE], before[offset, -(-last // STRIDE)]
             sources_at, targets_at = _at(sources[offset]), _at(targets[offset])
             for panel in range(panels.shape[1]):
-                operands = (_at(x), depth, _at(panels[offset, panel]), _at(y) + 4 * panel * COLUMNS, width)
+                operands = (_at(x), depth, _at(panels[offset, panel]), sums_at + 4 * panel * COLUMNS, width)
                 for pair in range(low, high, ROWS):
                     block = (*operands, sources_at + 4 * pair, targets_at + 4 * pair, high - pair)
                     if paired:
                         blocks.paired_forward_block(block)
                     else:
                         blocks.forward_block(block)
+        convert(0, last - first, sums, y[first:last])
 
 
 @kernel

@@ -19,11 +19,11 @@ Statistics = Literal["batch", "scene"]
 def convolve(x: Tensor, weight: Tensor, table: Table, onto: Tensor | None = None) -> Tensor:
     """y[v] = onto[v] + Σₖ x[table.rows[k, v]] @ weight[k], for x (inputs, in) and weight (K, in, out).
 
-    Under autocast the products are in the lower precision; sums and the result keep the weight's.
+    Under autocast the products are in the lower precision; sums keep the weight's, and the result has x's.
     """
     device = x.device.type
-    lowered = torch.is_autocast_enabled(device) and weight.dtype == torch.float32
-    operands = torch.get_autocast_dtype(device) if lowered else weight.dtype
+    autocast = torch.is_autocast_enabled(device) and weight.dtype == torch.float32
+    operands = torch.get_autocast_dtype(device) if autocast else weight.dtype
     with torch.autocast(device, enabled=False):
         return _Convolve.apply(x if x.dtype == operands else x.to(weight.dtype), weight, table, operands, onto)
 
@@ -42,29 +42,27 @@ class _Convolve(torch.autograd.Function):
     def forward(
         context: Any, x: Tensor, weight: Tensor, table: Table, operands: torch.dtype, onto: Tensor | None
     ) -> Tensor:
-        x = _rounded_once(x, weight, operands)
         context.save_for_backward(x, weight)
         context.table, context.operands = table, operands
-        return back_end(weight, operands).convolve(x, weight, table, operands, onto)
+        return back_end(weight, operands).convolve(x, weight, table, operands, onto).to(x.dtype)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), table, operands = context.saved_tensors, context.table, context.operands
         kernels, (for_x, for_weight, _, _, for_onto) = back_end(weight, operands), context.needs_input_grad
-        factor = _rounded_once(gradient, weight, operands)
-        x_gradient = kernels.convolve(factor, weight.mT, table.transposed, operands) if for_x else None
-        weight_gradient = kernels.weight_gradient(x, factor, table, operands) if for_weight else None
+        x_gradient = kernels.convolve(gradient, weight.mT, table.transposed, operands) if for_x else None
+        weight_gradient = kernels.weight_gradient(x, gradient, table, operands) if for_weight else None
         return x_gradient, weight_gradient, None, None, gradient if for_onto else None
 
 
-def _rounded_once(x: Tensor, weight: Tensor, operands: torch.dtype) -> Tensor:
-    """Two kernels read each operand in training, and each would round it."""
-    worthwhile = back_end(weight, operands) is cpu and operands == torch.bfloat16 and x.shape[1] % 2 == 0
-    return cpu_arrays.rounded(x) if worthwhile else x
+def lowered(x: Tensor) -> Tensor:
+    """As bfloat16 under a CPU's autocast. The layers keep a type, so half as many bytes then pass between them."""
+    wanted = x.is_cpu and torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") == torch.bfloat16
+    return x.bfloat16() if wanted and x.dtype == torch.float32 else x
 
 
 def side_by_side(left: Tensor, right: Tensor) -> Tensor:
-    compiled = left.is_cpu and left.dtype == right.dtype == torch.float32
+    compiled = cpu_arrays.suits_kernels(left) and left.dtype == right.dtype
     return cpu_arrays.SideBySide.apply(left, right) if compiled else torch.cat([left, right], 1)
 
 
@@ -89,7 +87,7 @@ class NormRelu(nn.Module):
         self.norm = nn.BatchNorm1d(width, epsilon, momentum, track_running_stats=statistics == "batch")
 
     def forward(self, x: Tensor, grid: Grid) -> Tensor:
-        norm, compiled = self.norm, x.is_cpu and x.dtype == torch.float32
+        norm, compiled = self.norm, cpu_arrays.suits_kernels(x)
         terms, mean, variance = (norm.weight, norm.bias, norm.eps), norm.running_mean, norm.running_var
         if mean is None or variance is None:
             if not compiled:

@@ -8,10 +8,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from scanseg.compiled import kernel
+from scanseg.sparse.cpu_arrays import as_array, suits_kernels
+from scanseg.sparse.cpu_numbers import load
 
 
 def sum_rows(values: Tensor, rows: Tensor, groups: Tensor, count: int) -> Tensor:
-    """(count, D) sums, in which each member i adds values[rows[i]] to row groups[i]."""
+    """(count, D) sums of at least float32, in which each member i adds values[rows[i]] to row groups[i]."""
     return _SumRows.apply(values, rows, groups, count)
 
 
@@ -19,14 +21,16 @@ class _SumRows(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Tensor, rows: Tensor, groups: Tensor, count: int) -> Tensor:
         context.transposed = (groups, rows, len(values))
-        if values.is_cpu and values.dtype == torch.float32:
+        if suits_kernels(values):
             # Over a floor's thousands of points, float32 would lose digits that MAFT's position bins notice.
             sums = np.zeros((count, values.shape[1]), np.float64 if len(rows) > 8 * count else np.float32)
-            _add_rows(values.detach().contiguous().numpy(), rows.numpy(), groups.numpy(), sums)
+            _add_rows(as_array(values), rows.numpy(), groups.numpy(), sums)
             return torch.from_numpy(sums.astype(np.float32, copy=False))
         sorted_groups, order = groups.sort(stable=True)
         starts = torch.searchsorted(sorted_groups, torch.arange(count, device=groups.device))
-        return functional.embedding_bag(rows[order], values, starts, mode="sum")
+        return functional.embedding_bag(
+            rows[order], values.to(torch.promote_types(values.dtype, torch.float32)), starts, mode="sum"
+        )
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
@@ -36,6 +40,6 @@ class _SumRows(torch.autograd.Function):
 @kernel
 def _add_rows(values: np.ndarray, rows: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
     for member in range(len(rows)):
-        row, group = np.uint64(rows[member]), np.uint64(groups[member])
-        for column in range(values.shape[1]):
-            sums[group, column] += values[row, column]
+        row, total = values[np.uint64(rows[member])], sums[np.uint64(groups[member])]
+        for column in range(len(row)):
+            total[column] += load(row, column)

@@ -1,0 +1,56 @@
+"""Reading and writing float32 or bfloat16 in a kernel. NumPy has no bfloat16, so arrays hold its bits as uint16.
+
+These are part of other files' cached kernels, and Numba does not see edits here: delete __pycache__ after one.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from scanseg.compiled import kernel
+
+_BFLOAT16, _WORD = ir.IntType(16), ir.IntType(32)
+
+
+def _pointer(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Any]) -> Any:
+    return builder.gep(context.make_array(signature.args[0])(context, builder, values[0]).data, [values[1]])
+
+
+@intrinsic
+def load(typing_context: Any, array: Any, place: Any) -> Any:
+    """The float32 at a place in a contiguous array, counted as if it were flat."""
+
+    def code(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Any]) -> Any:
+        value = builder.load(_pointer(context, builder, signature, values))
+        if value.type == _BFLOAT16:
+            value = builder.bitcast(builder.shl(builder.zext(value, _WORD), _WORD(16)), ir.FloatType())
+        return value
+
+    return numba.float32(array, numba.intp), code
+
+
+@intrinsic
+def store(typing_context: Any, array: Any, place: Any, value: Any) -> Any:
+    """The reverse of `load`. It rounds to the nearest bfloat16, and to even on a tie."""
+
+    def code(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Any]) -> None:
+        pointer, value = _pointer(context, builder, signature, values), values[2]
+        if array.dtype == numba.uint16:
+            bits = builder.bitcast(value, _WORD)
+            half_step = builder.add(_WORD(0x7FFF), builder.and_(builder.lshr(bits, _WORD(16)), _WORD(1)))
+            value = builder.trunc(builder.lshr(builder.add(bits, half_step), _WORD(16)), _BFLOAT16)
+        builder.store(value, pointer)
+
+    return numba.void(array, numba.intp, numba.float32), code
+
+
+@kernel
+def convert(start: int, stop: int, source: np.ndarray, target: np.ndarray) -> None:
+    """Copy these rows to a matrix of either type, as far as both are wide."""
+    run = max(1, stop - start) if source.shape[1] == target.shape[1] else 1  # one long loop beats many short ones
+    for row in range(start, stop, run):
+        for place in range(run * min(source.shape[1], target.shape[1])):
+            store(target, row * target.shape[1] + place, load(source, row * source.shape[1] + place))
