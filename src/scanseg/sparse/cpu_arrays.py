@@ -61,11 +61,7 @@ class SideBySide(torch.autograd.Function):
     def forward(context: Any, left: Tensor, right: Tensor) -> Tensor:
         parts, context.split = (as_array(left), as_array(right)), left.shape[1]
         out = empty_like(left, len(left), left.shape[1] + right.shape[1])
-
-        def copy(start: int, stop: int) -> None:
-            np.concatenate([part[start:stop] for part in parts], 1, out[start:stop])
-
-        in_parallel(copy, len(out), grain=4096)
+        in_parallel(_join, len(out), *parts, out, grain=4096)
         return as_tensor(out)
 
     @staticmethod
@@ -80,6 +76,16 @@ def pack_panels(weight: Tensor, paired: bool) -> np.ndarray:
     stored = as_array(weight.mT if flipped else weight)
     in_parallel(_pack, offsets, stored, flipped, paired, panels, grain=1 + (1 << 17) // panels[0].size)
     return panels
+
+
+@kernel
+def _join(start: int, stop: int, left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    split = np.uint64(left.shape[1])
+    for row in range(np.uint64(start), np.uint64(stop)):
+        for column in range(split):
+            out[row, column] = left[row, column]
+        for column in range(np.uint64(right.shape[1])):
+            out[row, split + column] = right[row, column]
 
 
 @kernel

@@ -31,7 +31,7 @@ class Grid:
         extent = (cells.amax(0) + 1).tolist()
         if max(extent) > WIDEST or scenes > MOST_SCENES:
             raise ScanError(f"a batch may hold {MOST_SCENES} scenes, each up to {WIDEST:,} voxels wide")
-        x, y, z = _spread_bits(torch.arange(max(extent), device=cells.device))[cells].unbind(1)
+        x, y, z = _spread_bits(torch.arange(max(extent), device=cells.device)).take(cells).unbind(1)
         keys, point_voxel = torch.unique(scene << SCENE_SHIFT | x << 2 | y << 1 | z, return_inverse=True)
         shape = None if least_shape is None else tuple(max(least_shape, size) for size in extent)
         return cls(keys, _one_of_each(cells, point_voxel, len(keys)), scenes, shape), point_voxel
@@ -64,18 +64,18 @@ class Grid:
 
     @cached_property
     def halved(self) -> "Halving":
-        shape, cells = self.shape and tuple(size // 2 for size in self.shape), self.cells >> 1
+        shape = self.shape and tuple(size // 2 for size in self.shape)
         keys = self.scene << SCENE_SHIFT | (self.keys & (1 << SCENE_SHIFT) - 1) >> 3
-        children = torch.arange(len(self), device=keys.device)
-        if shape:
-            children = children[(cells < cells.new_tensor(shape)).all(1)]
-        keys, parents = torch.unique_consecutive(keys[children], return_inverse=True)
-        corner = self.keys[children] & 7
+        keys, parent = torch.unique_consecutive(keys, return_inverse=True)
+        cells, corner = _one_of_each(self.cells, parent, len(keys)) >> 1, (self.keys & 7)[None]
         down = torch.full((8, len(keys)), -1, dtype=torch.int32, device=keys.device)
-        down[corner, parents] = children.int()
-        parent = torch.full_like(self.keys, -1).index_copy_(0, children, parents)
-        coarser = Grid(keys, _one_of_each(cells[children], parents, len(keys)), self.scenes, shape)
-        return Halving(coarser, Table(down, len(self)), parent)
+        down.put_(corner * len(keys) + parent, torch.arange(len(self), dtype=torch.int32, device=keys.device))
+        if shape and not (kept := (cells < cells.new_tensor(shape)).all(1)).all():
+            rows = kept.nonzero()[:, 0]
+            keys, cells, down = keys.index_select(0, rows), cells.index_select(0, rows), down.index_select(1, rows)
+            parent = torch.where(kept, kept.cumsum(0) - 1, -1).index_select(0, parent)
+        up = down.new_full((8, len(self)), -1).scatter_(0, corner, parent.int()[None])
+        return Halving(Grid(keys, cells, self.scenes, shape), Table(down, len(self)), Table(up, len(keys)), parent)
 
     def levels(self, count: int) -> list["Grid"]:
         """This grid and its halvings, with all their tables built."""
@@ -83,7 +83,7 @@ class Grid:
         while len(grids) < count:
             grids.append(grids[-1].halved.coarser)
         for grid in grids:
-            _ = grid.neighbours, grid.scene_sizes, grid is grids[-1] or grid.halved.up
+            _ = grid.neighbours, grid.scene_sizes
         return grids
 
 
@@ -91,11 +91,8 @@ class Grid:
 class Halving:
     coarser: Grid
     down: Table
+    up: Table
     parent: Tensor  # (V,) row in the coarser grid, or -1 if it was dropped
-
-    @property
-    def up(self) -> Table:
-        return self.down.transposed
 
 
 def _spread_bits(values: Tensor) -> Tensor:
@@ -105,4 +102,6 @@ def _spread_bits(values: Tensor) -> Tensor:
 
 
 def _one_of_each(cells: Tensor, group: Tensor, count: int) -> Tensor:
-    return cells[group.new_empty(count).scatter_(0, group, torch.arange(len(group), device=group.device))]
+    return cells.index_select(
+        0, group.new_empty(count).scatter_(0, group, torch.arange(len(group), device=group.device))
+    )

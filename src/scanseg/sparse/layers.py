@@ -24,8 +24,11 @@ def convolve(x: Tensor, weight: Tensor, table: Table, onto: Tensor | None = None
     device = x.device.type
     autocast = torch.is_autocast_enabled(device) and weight.dtype == torch.float32
     operands = torch.get_autocast_dtype(device) if autocast else weight.dtype
+    x = x if x.dtype == operands else x.to(weight.dtype)
+    if back_end(weight, operands) is cpu and not torch.is_grad_enabled():  # the wrappers take a fifth of a millisecond
+        return cpu.convolve(x, weight, table, operands, onto)
     with torch.autocast(device, enabled=False):
-        return _Convolve.apply(x if x.dtype == operands else x.to(weight.dtype), weight, table, operands, onto)
+        return _Convolve.apply(x, weight, table, operands, onto)
 
 
 def back_end(weight: Tensor, operands: torch.dtype) -> ModuleType:

@@ -40,6 +40,6 @@ class _SumRows(torch.autograd.Function):
 @kernel
 def _add_rows(values: np.ndarray, rows: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
     for member in range(len(rows)):
-        row, total = values[np.uint64(rows[member])], sums[np.uint64(groups[member])]
-        for column in range(len(row)):
-            total[column] += load(row, column)
+        first, group = rows[member] * values.shape[1], np.uint64(groups[member])
+        for column in range(values.shape[1]):
+            sums[group, column] += load(values, first + column)

@@ -19,7 +19,7 @@ class Table:
 
     @cached_property
     def transposed(self) -> "Table":
-        """The same pairs with input and output swapped: the table of the input gradient, and of an up layer."""
+        """The same pairs with input and output swapped: the table of the input gradient."""
         if self.symmetric:
             return Table(self.rows.flip(0), self.inputs, symmetric=True)
         rows = self.rows.new_full((len(self.rows), self.inputs + 1), -1)  # the spare column takes the empty ones
