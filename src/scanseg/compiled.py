@@ -4,14 +4,16 @@ Kernels are serial and release the GIL, and a plain thread pool runs them. Unlik
 a fork, and its threads sleep instead of spinning, so a busy machine slows them only by its share.
 """
 
+import contextlib
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 import numba
 import torch
+from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,6 +26,20 @@ def kernel(function: Function) -> Function:
 def _pool(process_id: int) -> ThreadPoolExecutor:
     """One pool a process: a forked child inherits the object but not its threads."""
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="scanseg")
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(threading_layer="pthreads")
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """NumPy's threads gain nothing on (N, 3) products, and spin for tens of milliseconds after each."""
+    # A call that overlaps another must not restore that one's limit.
+    limited = all(library.num_threads == 1 for library in _blas().lib_controllers)
+    with contextlib.nullcontext() if limited else _blas().limit(limits=1):
+        yield
 
 
 def in_parallel(function: Callable[..., object], count: int, *arguments: object, grain: int = 1) -> None:

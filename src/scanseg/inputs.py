@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from scanseg.compiled import one_blas_thread
 from scanseg.errors import ScanError
 from scanseg.geometry.cells import cell_groups, group_means
 from scanseg.geometry.frame import floor_level, turn_about_z, wall_heading
@@ -82,6 +83,7 @@ class _Sites:
     superpoints: np.ndarray | None = None
 
 
+@one_blas_thread()
 def prepare_scene(scan: Scan, preparation: Preparation, colour: np.ndarray | None = None) -> Scene:
     """`scan` is in metres with z up. `colour`, (N, 3) from -1 to 1, replaces its own."""
     point_count, xyz = len(scan), _centred(scan.xyz)

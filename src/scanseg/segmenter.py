@@ -13,6 +13,7 @@ import torch
 
 from scanseg.classes import match_classes
 from scanseg.cloud import Cloud, around_origin
+from scanseg.compiled import one_blas_thread
 from scanseg.errors import ScanError, naming
 from scanseg.files import digest
 from scanseg.formats import as_scan
@@ -77,6 +78,7 @@ class Segmenter:
     def classes(self) -> tuple[str, ...]:
         return self.config.classes
 
+    @one_blas_thread()
     def segment(
         self,
         scan: Any,

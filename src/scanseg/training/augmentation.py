@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy import ndimage
 
+from scanseg.compiled import one_blas_thread
 from scanseg.geometry.cells import cell_groups
 from scanseg.geometry.frame import turn_about_z, upright
 from scanseg.geometry.noise import ripple
@@ -40,6 +41,7 @@ class Augmentation(Settings):
     most_points: PositiveInt = 250_000
 
 
+@one_blas_thread()
 def augmented_scene(
     rng: np.random.Generator, scan: Scan, labels: Labels, preparation: Preparation, config: Augmentation
 ) -> tuple[Scene, Labels]:
