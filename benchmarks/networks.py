@@ -59,7 +59,7 @@ def measure_loading(scratch, rooms=16):
     batches, loaded = np.arange(rooms).reshape(-1, recipe.batch_size).tolist(), []
 
     def load():
-        loaded[:] = [[samples[number] for number in batch] for batch in batches]
+        loaded[:] = map(samples.__getitems__, batches)
 
     loading, stepping = seconds(load, lambda: list(map(step, loaded)), repeats=2)
     share = f"{loading / (loading + stepping):.0%} of a step of {milliseconds((loading + stepping) / len(batches))}"

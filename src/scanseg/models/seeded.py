@@ -66,10 +66,11 @@ class SeededDecoder(nn.Module):
         boxes, seed_xyz = (values.take_along_dim(seeds[..., None], 1) for values in (voted, fine.xyz))
         x, predictions = self.start(keys[0].take_along_dim(seeds[..., None], 1)), []
         outside, disagreement = _distance_outside(boxes, fine.xyz), _box_distance(boxes, voted)
+        barriers = [-1e4 * scale.padding[:, None, None].to(voted) for scale in scales]
         for layer, slopes in zip(self.layers, functional.softplus(self.head_slopes)[..., None, None]):
             x = x + self.box_embedding(boxes - seed_xyz.repeat(1, 1, 2))
             distances = [outside + disagreement, *(2 * _distance_outside(boxes, scale.xyz) for scale in scales[1:])]
-            leaning = [-slopes * d[:, None] - 1e4 * scale.padding[:, None, None] for d, scale in zip(distances, scales)]
+            leaning = [torch.addcmul(barrier, -slopes, d[:, None]) for d, barrier in zip(distances, barriers)]
             places = [((boxes[..., :3] + boxes[..., 3:]) / 2, scale.xyz) for scale in scales if self.config.rotary]
             x = layer(x, keys, leaning, -0.5 * slopes * _box_distance(boxes, boxes)[:, None], places)
 
@@ -78,12 +79,8 @@ class SeededDecoder(nn.Module):
             outside, disagreement = _distance_outside(boxes, fine.xyz), _box_distance(boxes, voted)
             level, outside_slope, vote_slope = widened(self.mask_slopes(x))[..., None].unbind(2)
             likeness = widened(self.mask_query(x) * self.config.width**-0.5 @ mask_features.mT)
-            mask_logits = likeness + level + 1
-            mask_logits = (
-                mask_logits
-                - 6 * functional.softplus(outside_slope) * outside
-                - 3 * functional.softplus(vote_slope) * disagreement
-            )
+            mask_logits = (likeness + (level + 1)).addcmul_(-6 * functional.softplus(outside_slope), outside)
+            mask_logits.addcmul_(-3 * functional.softplus(vote_slope), disagreement)
             class_logits, scores = self.heads(x)
             predictions.append(Prediction(class_logits, mask_logits, scores, boxes=refined))
         return Decoded(predictions, votes, seeds)
@@ -95,11 +92,13 @@ class SeededDecoder(nn.Module):
 def _box_distance(boxes: Tensor, others: Tensor) -> Tensor:
     """(B, Q, M) root mean square distance between corners, for (B, Q, 6) and (B, M, 6) boxes."""
     with torch.autocast(boxes.device.type, enabled=False):
-        return (torch.cdist(boxes, others) * 0.5**0.5).clamp_(max=FAR)
+        return torch.cdist(boxes, others).mul_(0.5**0.5).clamp_(max=FAR)
 
 
 def _distance_outside(boxes: Tensor, xyz: Tensor) -> Tensor:
     """(B, Q, M) how far, summed over the axes, each of the (B, M, 3) points lies outside each box."""
     low, high = boxes.mT[..., None].chunk(2, 1)
-    points = xyz.mT.contiguous()[:, :, None]
-    return torch.maximum(low - points, points - high).clamp_(min=0).sum(1).clamp_(max=FAR)
+    middles, halves, total = (low + high) / 2, (high - low) / 2, boxes.new_zeros(*boxes.shape[:2], xyz.shape[1])
+    for axis, points in enumerate(xyz.mT.contiguous().unbind(1)):  # one at a time, to stay in cache
+        total += (points[:, None] - middles[:, axis]).abs_().sub_(halves[:, axis]).clamp_(min=0)
+    return total.clamp_(max=FAR)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from scanseg.classes import match_classes
+from scanseg.compiled import in_parallel
 from scanseg.datasets.base import Dataset
 from scanseg.errors import ScanError, naming
 from scanseg.geometry.sampling import with_face_samples
@@ -25,6 +26,16 @@ class Samples(torch.utils.data.Dataset):
         self.dataset, self.recipe = dataset, recipe
         self.model_class = match_classes(dataset.classes, recipe.model.classes)
         self.steps_per_epoch = max(1, len(dataset) // recipe.batch_size)  # the last short batch is dropped
+
+    def __getitems__(self, numbers: list[int]) -> list[Sample | ScanError]:
+        """A batch, as torch's loader asks for it. Much of a sample's work is serial, so each gets a thread."""
+        loaded = {}
+
+        def load(start: int, stop: int) -> None:
+            loaded.update({number: self[number] for number in numbers[start:stop]})
+
+        in_parallel(load, len(numbers))
+        return [loaded[number] for number in numbers]
 
     def __getitem__(self, number: int) -> Sample | ScanError:
         """An error is returned, because a loader's worker would wrap a raised one in its traceback."""
