@@ -3,6 +3,7 @@
 import sys
 import warnings
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -28,15 +29,17 @@ def measure(path):
     heading(f"{path.name}: {len(scan):,} points, {'a mesh' if scan.faces is not None else 'bare'}; {PRECISION}")
     recipe, network = subjects.untrained("msta3d-scannet")
     scene = prepare_scene(scan, network.config.preparation)
-    yardstick = _yardstick(network, scene)
+    models = {kind: Segmenter(subjects.untrained(f"{kind}-scannet")[1]) for kind in SPEED_UPS}
+    trainee = subjects.untrained("msta3d-scannet")[1]
+    step, sample = subjects.training_step(recipe, trainee, PRECISION), subjects.labelled_scene(scan, trainee)
+    proposals = [partial(model.propose, scan) for model in models.values()]
+    yardstick, stepping, *durations = seconds(_yardstick(network, scene), lambda: step([sample]), *proposals, repeats=5)
     show("yardstick", milliseconds(yardstick))
-    for kind, speed_up in SPEED_UPS.items():
-        model = Segmenter(subjects.untrained(f"{kind}-scannet")[1])
-        duration = seconds(lambda model=model: model.propose(scan))
+    for (kind, model), duration in zip(models.items(), durations):
         with threads(1):
-            alone = seconds(lambda model=model: model.propose(scan), repeats=3)
+            alone = seconds(partial(model.propose, scan), repeats=3)
         comparison = f"{yardstick / duration:.1f}x faster; on one thread {yardstick / alone:.1f}x"
-        target = f"{speed_up / (1 if PRECISION == 'bfloat16' else 2):g}x"
+        target = f"{SPEED_UPS[kind] / (1 if PRECISION == 'bfloat16' else 2):g}x"
         show(f"{kind}, points to candidates", milliseconds(duration), comparison, target)
         _stages(model, scan)
     _efficiency(network, scene)
@@ -45,9 +48,7 @@ def measure(path):
     show("bundled model, segment", milliseconds(seconds(lambda: bundled.segment(bare))), target="300 ms")
     _stages(bundled, bare)
 
-    step, sample = subjects.training_step(recipe, network, PRECISION), subjects.labelled_scene(scan, network)
-    duration = seconds(lambda: step([sample]), repeats=5)
-    show("msta3d, a training step", milliseconds(duration), f"{duration / yardstick:.2f} of the yardstick", "0.5")
+    show("msta3d, a training step", milliseconds(stepping), f"{stepping / yardstick:.2f} of the yardstick", "0.5")
     show("  its process's peak memory", f"{run_python('-m', __name__, path)[1]:.2f} GB", target="2.5 GB")
 
 
@@ -72,10 +73,14 @@ def _yardstick(network, scene):
         import spconv.pytorch
 
     batch = network.batch([scene])
-    job = peer_unet(spconv.pytorch, network.backbone, batch)[1]
-    with threads(1):  # with more, its values are wrong
-        torch.testing.assert_close(job(), network.backbone(batch.voxel_features, batch.grid)[0], atol=1e-3, rtol=1e-3)
-        return seconds(job, repeats=3)
+    forward = peer_unet(spconv.pytorch, network.backbone, batch)[1]
+
+    def job():
+        with torch.no_grad(), threads(1):  # with more, its values are wrong
+            return forward()
+
+    torch.testing.assert_close(job(), network.backbone(batch.voxel_features, batch.grid)[0], atol=1e-3, rtol=1e-3)
+    return job
 
 
 @torch.no_grad()

@@ -84,7 +84,8 @@ def _fill(room: Room, make: Arranger, kind: Kind, most_doors: int) -> None:
     _add_fixtures(room)
     for use in kind.uses:
         use(room, make)
-    for _ in range(rng.poisson(kind.storage * (1 + roominess))):
+    crowding = rng.uniform(0.7, 2.2)
+    for _ in range(rng.poisson(kind.storage * (1 + roominess) * crowding)):
         role = rng.choice(list(STORAGE), p=list(STORAGE.values()))
         if piece := make.pick(role):
             piece, way = make.littered(piece, 5), rng.random()
@@ -92,21 +93,21 @@ def _fill(room: Room, make: Arranger, kind: Kind, most_doors: int) -> None:
                 room.put_at_wall(piece, 0.3, 0.03)
     if rng.random() < 0.05 * kind.storage:
         room.put_at_wall(make.littered(make.need("refrigerator"), 4))
-    for _ in range(rng.poisson(0.25 * roominess)):
+    for _ in range(rng.poisson(0.25 * roominess * crowding)):
         room.put_at_wall(make.wall_table(), 0.2)
     if rng.random() < 0.15 * kind.storage:
         room.put_touching(kitchens.bar(make))
-    for _ in range(rng.poisson(0.45)):
+    for _ in range(rng.poisson(0.4 * crowding)):
         room.put_at_wall(make.pick("hung_cabinet") if rng.random() < 0.5 else clutter.wall_shelf(rng), 0, 0)
     for _ in range(rng.poisson(0.85)):
         bins = make.row([make.pick("bin") for _ in range(rng.choice([1, 1, 2, 2, 3]))], rng.uniform(0, 0.06))
         if not (rng.random() < 0.5 and room.put_touching(bins)):
             room.put_at_wall(bins, 0, 0.1)
-    for _ in range(rng.poisson(0.5 * roominess)):
+    for _ in range(rng.poisson(0.6 * roominess * crowding)):
         room.put_touching(make.pick(*["dining_chair", "office_chair"] * 2, "ottoman", "side_table", "night_stand"))
     for _ in range(rng.poisson(0.4 + 0.25 * roominess)):
         room.put_at_wall(make.pictures(), 0, 0)
-    for _ in range(rng.poisson(1 + roominess)):
+    for _ in range(rng.poisson((1 + roominess) * crowding)):
         room.put_at_wall(upholstery.hanging_cloth(rng) if rng.random() < 0.2 else make.pick("wall_thing"), 0, 0)
     for _ in range(rng.poisson((2 + 3 * roominess) * make.untidiness)):
         thing = upholstery.heap(rng) if rng.random() < 0.3 else make.pick("floor_thing", "floor_thing", "small_thing")

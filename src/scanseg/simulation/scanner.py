@@ -34,9 +34,9 @@ class Device:
 
 
 DEVICES = {
-    "depth camera": Device(0.7, (2.5, 6), (-0.45, 0.3), 0.58, 3.6, 0.014, 0.007, (0.022, 0.03)),
-    "phone": Device(0.22, (4, 7), (-0.1, 0.6), 0.7, 5.0, 0.02, 0.004, (0.025, 0.04), (1, 2, 3), low_share=0.15),
-    "laser": Device(0.08, (5, 7), (0.0, 0.65), 0.9, 30.0, 0.002, 0.001, stations=4),
+    "depth camera": Device(0.74, (3, 7), (-0.45, 0.3), 0.58, 3.6, 0.014, 0.007, (0.022, 0.03)),
+    "phone": Device(0.19, (4, 7), (-0.1, 0.6), 0.7, 5.0, 0.02, 0.004, (0.025, 0.04), (1, 2, 3), low_share=0.15),
+    "laser": Device(0.07, (5, 7), (0.0, 0.65), 0.9, 30.0, 0.002, 0.001, stations=4),
 }
 
 
@@ -72,8 +72,9 @@ def scan_rooms(rng: np.random.Generator, rooms: list[Room], world: Piece) -> tup
             xyz = 0.4 * xyz + 0.6 * neighbour_mean(xyz, neighbours)
         for _ in range(rng.integers(4)):  # colour is projected from blurred, slightly misplaced frames
             rgb = neighbour_mean(rgb, neighbours)
+        xyz = xyz + _lumps(rng, xyz, facing, neighbours, world.part[triangle])
     kept = _kept(rng, xyz, neighbours, device)
-    drift = device.roughness * rng.uniform(0, 2) * (ripple(rng, xyz, 0.9, 3) * 0.5 + ripple(rng, xyz, 4, 3) * 1.5)
+    drift = device.roughness * 1.6 * rng.random() ** 2 * (ripple(rng, xyz, 0.9, 3) * 0.5 + ripple(rng, xyz, 4, 3) * 1.5)
     return (xyz + drift)[kept].astype(np.float32), rgb[kept].clip(0, 255).astype(np.uint8), world.part[triangle[kept]]
 
 
@@ -86,11 +87,23 @@ def _fused(
     if rng.random() < 0.3:  # a second pass that does not quite meet the first
         frame_errors[rng.random(len(frame_errors)) < rng.uniform(0.1, 0.5)] += rng.normal(0, 2.5 * device.roughness, 3)
     xyz = returns.xyz + frame_errors.astype(np.float32).take(returns.ray // RAYS_PER_FRAME, 0)
-    xyz += np.float32(device.roughness * rng.uniform(0.2, 1.2)) * returns.facing * ripple(rng, xyz, 0.16)
+    xyz += np.float32(device.roughness * rng.random() ** 2) * returns.facing * ripple(rng, xyz, 0.16)
     directions = directions.take(returns.ray, 0)
     slants = -np.einsum("ij,ij->i", directions, returns.facing)
     voxel, band, least_weight = rng.uniform(*device.voxel), rng.uniform(0.055, 0.12), rng.uniform(0.08, 0.4)
     return fused_surface(xyz, directions, slants, Fusion(voxel, band, rng.choice(device.blur_passes), least_weight))
+
+
+def _lumps(
+    rng: np.random.Generator, xyz: np.ndarray, facing: np.ndarray, neighbours: np.ndarray, part: np.ndarray
+) -> np.ndarray:
+    """(N, 3) shifts. A real scan's large planes are clean, while its edges and small things are ragged."""
+    around = facing
+    for _ in range(3):
+        around = neighbour_mean(around, neighbours)
+    intricacy = np.sqrt((1 - np.einsum("ij,ij->i", around, around)).clip(0))[:, None]
+    strength = (rng.uniform(0.002, 0.016) * rng.uniform(0.3, 1.6, part.max(initial=0) + 1)).astype(np.float32)
+    return strength[part, None] * intricacy * (ripple(rng, xyz, 0.11, 3) + ripple(rng, xyz, 0.3, 3))
 
 
 def _rays(rng: np.random.Generator, rooms: list[Room], device: Device) -> tuple[np.ndarray, np.ndarray]:
@@ -150,13 +163,13 @@ def _kept(rng: np.random.Generator, xyz: np.ndarray, neighbours: np.ndarray, dev
     kept = np.ones(len(xyz), bool)
     if device.voxel and rng.random() < 0.5:  # mesh decimation leaves few vertices where the surface is flat
         normals = point_normals(xyz, neighbours)
-        kept = np.abs(np.einsum("ij,ij->i", normals, normals.take(neighbours[:, -1], 0))) < rng.uniform(0.7, 0.99)
-        kept[cell_groups(xyz + 0.01 * rng.standard_normal(xyz.shape, np.float32), rng.uniform(0.04, 0.075))[1]] = True
+        kept = np.abs(np.einsum("ij,ij->i", normals, normals.take(neighbours[:, -1], 0))) < rng.uniform(0.88, 0.995)
+        kept[cell_groups(xyz + 0.01 * rng.standard_normal(xyz.shape, np.float32), rng.uniform(0.04, 0.07))[1]] = True
     if rng.random() < 0.35:
         kept &= xyz[:, 2] < rng.uniform(1.3, 2.5) + 0.1 * ripple(rng, xyz, 1.5)[:, 0]
-    if rng.random() < 0.2:  # one side of the room was left out
+    if rng.random() < 0.15:  # one side of the room was left out
         along = xyz[:, :2] @ rng.normal(size=2) + 0.15 * ripple(rng, xyz, 1)[:, 0]
         kept &= along < np.quantile(along, rng.uniform(0.6, 0.95))
-    if rng.random() < 0.4:
+    if rng.random() < 0.25:
         kept &= ripple(rng, xyz, rng.uniform(1, 3))[:, 0] < rng.uniform(1.1, 2.2)
     return kept

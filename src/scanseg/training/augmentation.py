@@ -63,7 +63,7 @@ def augmented_scene(
     if config.roughness:
         bumps = ripple(rng, xyz, rng.uniform(0.12, 0.35), 3) + 1.5 * ripple(rng, xyz, rng.uniform(0.6, 1.5), 3)
         # Real scans are rough in places, and smooth elsewhere.
-        xyz += np.float32(config.roughness * rng.random()) * bumps * (0.7 + 0.4 * ripple(rng, xyz, 2)).clip(0)
+        xyz += np.float32(config.roughness * rng.random() ** 2) * bumps * (0.7 + 0.4 * ripple(rng, xyz, 2)).clip(0)
     scan = replace(scan, xyz=xyz, normals=normals)
     scene = prepare_scene(scan, preparation, _random_colour(rng, scan, config))
 
