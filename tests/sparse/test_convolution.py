@@ -13,7 +13,8 @@ from reference import assert_close, golden
 from scanseg.errors import ScanError
 from scanseg.sparse import cpu, cpu_lookup, cpu_norm, plain
 from scanseg.sparse.grid import WIDEST, Grid
-from scanseg.sparse.layers import NormRelu, convolve
+from scanseg.sparse.layers import NormRelu, convolve, side_by_side
+from scanseg.sparse.pooling import sum_rows
 
 
 def random_grid(seed, points=700, side=12, scenes=2):
@@ -75,6 +76,38 @@ def test_numba_matches_plain_forward_and_backward(seed, points, kind, in_width, 
         results.append([y.detach(), *torch.autograd.grad(y, [x, weight, onto], gradient.to(dtype))])
     for fast, exact in zip(*results):
         assert_close(fast, exact, 3e-4)
+
+
+@given(st.sampled_from(["window", "down", "up"]), st.sampled_from([1, 7, 32, 80]), st.sampled_from([5, 32, 80]))
+def test_bfloat16_activations_are_the_float32_ones_rounded(kind, in_width, out_width):
+    torch.manual_seed(0)
+    table = tables(random_grid(5, 3000, 15))[kind]
+    shapes = (table.inputs, in_width), (table.outputs, out_width), (table.outputs, out_width)
+    weight, results = torch.randn(len(table.rows), in_width, out_width, requires_grad=True), []
+    inputs = [torch.randn(shape).bfloat16() for shape in shapes]
+    for dtype in (torch.bfloat16, torch.float32):
+        x, onto, gradient = (tensor.to(dtype).clone().requires_grad_() for tensor in inputs)
+        with torch.autocast("cpu", torch.bfloat16):
+            y = convolve(x, weight, table, onto)
+            with torch.no_grad():
+                assert torch.equal(convolve(x, weight, table, onto), y)
+        assert y.dtype == dtype
+        results.append([y, *torch.autograd.grad(y, [x, weight], gradient)])
+    for narrow, wide in zip(*results):
+        assert torch.equal(narrow, wide.to(narrow.dtype))
+
+
+@pytest.mark.parametrize("statistics", ["batch", "scene"])
+def test_normalising_joining_and_pooling_bfloat16_only_rounds_the_result(statistics):
+    grid, layer, results = random_grid(6, 9000, 30), NormRelu(7, statistics), []
+    left, right, gradient = (torch.randn(len(grid), width).bfloat16() for width in (3, 4, 7))
+    for dtype in (torch.bfloat16, torch.float32):
+        x = left.to(dtype).clone().requires_grad_()
+        y = layer(side_by_side(x, right.to(dtype)), grid)
+        sums = sum_rows(x, torch.arange(len(x)), grid.scene, 2)
+        results.append([y, sums, *torch.autograd.grad(y, [x, layer.norm.weight], gradient.to(dtype))])
+    for narrow, wide in zip(*results):
+        assert torch.equal(narrow, wide.to(narrow.dtype))
 
 
 def test_bfloat16_rounds_as_torch_does():

@@ -3,7 +3,10 @@ import pytest
 from reference import assert_close, golden
 
 from scanseg.datasets.folder import labels_of
-from scanseg.training.augmentation import augmented_scene, crop, elastic
+from scanseg.inputs import Preparation
+from scanseg.objects import Labels
+from scanseg.scan import Scan
+from scanseg.training.augmentation import Augmentation, augmented_scene, crop, elastic
 from scanseg.training.recipe import load_recipe
 
 
@@ -31,3 +34,16 @@ def test_a_scene_is_cut_to_its_budget_and_keeps_its_labels(room, recipe, budget)
         assert 0 < len(np.unique(scene.cells, axis=0)) < 6000
         assert len(labels.point_object) == len(scene.xyz)
         assert set(labels.point_object) - {-1} == set(range(len(labels.object_class)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_changed_proportions_keep_levels_level_and_in_order(seed):
+    xyz = np.indices((5, 5, 30), np.float32).reshape(3, -1).T / 10
+    labels = Labels.from_points(np.zeros(len(xyz), int), np.zeros(len(xyz), int))
+    config = Augmentation(shear=0, elastic=(), proportions=0.4)
+    scene, _ = augmented_scene(np.random.default_rng(seed), Scan(xyz), labels, Preparation(), config)
+    heights = scene.xyz[:, 2].reshape(25, 30)
+    assert np.ptp(heights, axis=0).max() < 1e-5
+    steps = np.diff(heights[0])
+    assert 0.06 < steps.min() < steps.max() < 0.14
+    assert np.ptp(steps) > 1e-3

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 
@@ -29,6 +30,11 @@ class Prediction:
     centres: Tensor | None = None  # (B, Q, 3)
     boxes: Tensor | None = None  # (B, Q, 6) lowest and highest corner
     box_scores: Tensor | None = None  # (B, Q) estimated box IoU, unbounded
+
+    def of_queries(self, rows: Tensor) -> "Prediction":
+        """Only the (B, K) queries."""
+        scenes = torch.arange(len(rows), device=rows.device)[:, None]
+        return Prediction(**{name: part[scenes, rows] for name, part in vars(self).items() if part is not None})
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,9 @@ def shade(
     rng: np.random.Generator, caster: Any, xyz: np.ndarray, facing: np.ndarray, neighbours: np.ndarray
 ) -> np.ndarray:
     """(N, 1) the share of light that is left under tables, inside shelves and in corners. One ray a point, smoothed."""
-    directions = facing + np.float32([0, 0, 0.6]) + np.float32(0.5) * rng.standard_normal(xyz.shape, np.float32)
+    directions = (
+        facing + np.array([0, 0, 0.6], np.float32) + np.float32(0.5) * rng.standard_normal(xyz.shape, np.float32)
+    )
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     free = caster.run((xyz + 0.03 * facing).astype(np.float32), directions, output=True)["tfar"]
     blocked = np.exp(-free[:, None] / np.float32(rng.uniform(0.3, 0.8)))

@@ -12,7 +12,7 @@ def stairs(rng: Random, ceiling: float) -> Piece:
     """A flight that rises along x."""
     tread, rise, width = rng.uniform([0.25, 0.16, 0.8], [0.3, 0.2, 1.2])
     colour, solid, steps = colours.finish(rng), rng.random() < 0.6, []
-    for step in range(min(rng.integers(3, 12), int((ceiling - 1) / rise))):
+    for step in range(min(int(rng.integers(3, 12)), int((ceiling - 1) / rise))):
         z = (0 if solid else (step + 0.7) * rise, (step + 1) * rise)
         steps.append(block((step * tread, (step + 1) * tread), (-width, 0), z, colour))
     slope = np.array([[1, 0, 0], [0, 1, 0], [rise / tread, 0, 1]])

@@ -14,8 +14,8 @@ def table(rng: Random, width: float, depth: float, height: float) -> Piece:
     frame, under = colour if rng.random() < 0.5 else colours.grey(rng), height - thickness
     rounded, low = rng.random() < (0.45 if width < 1.3 * depth else 0.15), height < 0.62
     if rng.random() < 0.22:  # as a smoothed mesh shows a top
-        z = (height - rng.uniform(0.05, 0.13), height)
-        parts = [cushion(about(width), about(depth), z, colour, rng.uniform(4, 10))]
+        slab = (height - rng.uniform(0.05, 0.13), height)
+        parts = [cushion(about(width), about(depth), slab, colour, rng.uniform(4, 10))]
     elif rounded:
         parts = [cylinder(0.5, (under, height), colour).scaled(width, depth if width > 1.3 * depth else width, 1)]
     else:
@@ -24,7 +24,8 @@ def table(rng: Random, width: float, depth: float, height: float) -> Piece:
     plan = about(width * inset), about(depth * inset)
     if rng.random() < (0.25 if low else 0.05):  # a chest or plinth
         body = block(*plan, (rng.choice([0, 0.08]), under), frame)
-        parts.append(body.scaled(*np.maximum(rng.uniform(0.7, 1.3, 2), 0.7).clip(max=1 / inset), 1))
+        along, across = rng.uniform(0.7, 1.3, 2).clip(max=1 / inset)
+        parts.append(body.scaled(along, across, 1))
     elif rng.random() < (0.55 if rounded else 0.1):
         foot = lathe([(0.28, 0), (0.25, 0.03), (0.05, 0.07), (0.05, under)], frame)
         parts += [foot.moved(x) for x in ([0] if width < 1.5 else about(width * 0.55))]

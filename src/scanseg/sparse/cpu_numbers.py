@@ -3,6 +3,7 @@
 These are part of other files' cached kernels, and Numba does not see edits here: delete __pycache__ after one.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -13,13 +14,14 @@ from numba.extending import intrinsic
 from scanseg.compiled import kernel
 
 _BFLOAT16, _WORD = ir.IntType(16), ir.IntType(32)
+_intrinsic: Callable[[Any], Any] = intrinsic  # its own type counts the typing context as an argument
 
 
 def _pointer(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Any]) -> Any:
     return builder.gep(context.make_array(signature.args[0])(context, builder, values[0]).data, [values[1]])
 
 
-@intrinsic
+@_intrinsic
 def load(typing_context: Any, array: Any, place: Any) -> Any:
     """The float32 at a place in a contiguous array, counted as if it were flat."""
 
@@ -32,7 +34,7 @@ def load(typing_context: Any, array: Any, place: Any) -> Any:
     return numba.float32(array, numba.intp), code
 
 
-@intrinsic
+@_intrinsic
 def store(typing_context: Any, array: Any, place: Any, value: Any) -> Any:
     """The reverse of `load`. It rounds to the nearest bfloat16, and to even on a tie."""
 

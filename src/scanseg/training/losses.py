@@ -97,6 +97,9 @@ def _query_terms(
     importance = torch.full_like(entropy, config.no_object_weight).masked_fill_(paired, 1)
     yield "classes", (entropy * importance).sum(), importance.sum()
 
+    # Only paired queries have the other terms, and most are not paired.
+    rows = paired.int().argsort(dim=1, descending=True, stable=True)[:, : int(paired.sum(1).max().clamp(min=1))]
+    prediction, paired, found = prediction.of_queries(rows), paired.gather(1, rows), found.gather(1, rows)
     logits, column = prediction.mask_logits, weights[..., None]
     truth = (targets.superpoint_object[:, None] == found[..., None]).to(logits.dtype)
     inside, true_size = logits.sigmoid(), (truth @ column)[..., 0]

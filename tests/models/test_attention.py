@@ -1,0 +1,34 @@
+import pytest
+import torch
+from torch.nn import functional
+
+from scanseg.models.positions import farthest_points
+from scanseg.models.relative_tables import RelativeTables
+from scanseg.models.transformer import DecoderConfig, attend
+
+
+@pytest.mark.parametrize("kind", ["none", "mask", "bias"])
+def test_bfloat16_attention_is_torchs(kind):
+    torch.manual_seed(0)
+    q, k, v = (torch.randn(2, 4, count, 16).bfloat16() for count in (9, 50, 50))
+    allowed = {"none": None, "mask": torch.rand(2, 1, 9, 50) > 0.5, "bias": torch.randn(2, 4, 9, 50)}[kind]
+    exact = functional.scaled_dot_product_attention(q.float(), k.float(), v.float(), allowed)
+    torch.testing.assert_close(attend(q, k, v, allowed).float(), exact, atol=0.03, rtol=0)
+
+
+def test_relative_tables_give_the_same_with_and_without_gradients():
+    torch.manual_seed(0)
+    tables = RelativeTables(DecoderConfig(width=24, heads=3), 4, 0.1)
+    for table in tables.parameters():
+        torch.nn.init.normal_(table)
+    q, k, v = (torch.randn(2, 3, count, 8) for count in (150, 200, 200))
+    others = (q, k, v, torch.rand(2, 150, 3), torch.rand(2, 200, 3), torch.rand(2, 1, 150, 200) > 0.5)
+    with torch.no_grad():
+        compiled = tables(q @ k.mT, *others)
+    torch.testing.assert_close(compiled, tables(q @ k.mT, *others), atol=1e-4, rtol=0)
+
+
+def test_farthest_points_weigh_distance_and_skip_padding():
+    points = torch.tensor([0.0, 1, 10, 4, 99]).view(1, 5, 1)
+    assert farthest_points(points, torch.tensor([[1, 1, 1, 1, -1.0]]), 4).tolist() == [[0, 2, 3, 1]]
+    assert farthest_points(points, torch.tensor([[1, 1, 0.2, 1, -1.0]]), 3).tolist() == [[0, 3, 2]]
