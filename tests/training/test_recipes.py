@@ -72,7 +72,12 @@ MSTA3D_SWITCHES = [
     *(decoder(change) for change in ("masks_coarse_attention=false", "talking_heads=false", "cross_norm=true")),
     decoder("queries=9"),
 ]
-SEEDED_SWITCHES = [decoder("rotary=true"), ["model.weighted_pooling=true"], ["model.preparation.scales=[fine,coarse]"]]
+SEEDED_SWITCHES = [
+    decoder("rotary=true"),
+    ["model.weighted_pooling=true"],
+    ["model.pools_inputs=false"],
+    ["model.preparation.scales=[fine,coarse]"],
+]
 
 
 def first_loss(folder, name, changes):

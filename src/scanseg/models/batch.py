@@ -42,6 +42,7 @@ class Grouping:
 class Batch:
     grid: Grid
     voxel_features: Tensor  # (V, feature_width)
+    site_features: Tensor  # (sites, feature_width)
     site_voxel: Tensor  # (sites,)
     site_scene: Tensor  # (sites,)
     site_xyz: Tensor  # (sites, 3)
@@ -56,6 +57,7 @@ class Batch:
         sizes = torch.tensor([len(scene.xyz) for scene in scenes], device=device)
         scene = torch.arange(len(scenes), device=device).repeat_interleave(sizes)
         grid, site_voxel = Grid.of_points(joined("cells"), scene, len(scenes), least_grid)
-        features = Grouping(site_voxel, (1, len(grid))).mean(joined("features").to(dtype))[0]
+        site_features = joined("features").to(dtype)
+        features = Grouping(site_voxel, (1, len(grid))).mean(site_features)[0]
         superpoints = tuple(Grouping.of(ids, scene, len(scenes)) for ids in joined("superpoints", 1))
-        return cls(grid, features, site_voxel, scene, joined("xyz").to(dtype), superpoints)
+        return cls(grid, features, site_features, site_voxel, scene, joined("xyz").to(dtype), superpoints)

@@ -33,6 +33,7 @@ class ModelConfig(Settings):
     preparation: Preparation = Preparation()
     backbone: Annotated[UNetConfig | Res16UNetConfig, Field(discriminator="kind")] = UNetConfig()
     weighted_pooling: bool = False  # a superpoint's finest features are a learned softmax mean, not a plain one
+    pools_inputs: bool = False  # a superpoint also sees its own sites' features, which a voxel mixes with others'
     decoder: Annotated[AnyDecoderConfig, Field(discriminator="kind")] = Msta3dConfig()
     ranking: Ranking = Ranking()
 

@@ -15,7 +15,7 @@ from scanseg.models.pretraining import PretrainingHeads
 from scanseg.models.res16unet import Res16UNet
 from scanseg.models.seeded import SeededDecoder
 from scanseg.models.spformer import SpformerDecoder
-from scanseg.models.transformer import widened
+from scanseg.models.transformer import mlp, widened
 from scanseg.models.unet import UNet, UNetConfig
 from scanseg.sparse.grid import Grid
 
@@ -36,6 +36,9 @@ class Network(nn.Module):
         widths = self.backbone.widths
         in_widths = widths if config.attends_to_voxel_levels else [sum(widths[: self.backbone.pooled_levels])]
         self.pooling_logit = nn.Linear(widths[0], 1, bias=False) if config.weighted_pooling else None
+        self.input_embedding = mlp(in_width, 64, in_widths[0]) if config.pools_inputs else None
+        for parameter in self.input_embedding[-1].parameters() if self.input_embedding else ():
+            nn.init.zeros_(parameter)
         self.decoder = DECODERS[config.decoder.kind](config.decoder, in_widths, len(config.classes))
 
     def batch(self, scenes: Sequence[Scene]) -> Batch:
@@ -57,6 +60,8 @@ class Network(nn.Module):
         def pooled(groups: Grouping, own_features: Tensor | None = None) -> Superpoints:
             coarser = map(groups.mean, levels[1 : self.backbone.pooled_levels], site_rows[1:])
             features = torch.cat([self._finest_features(groups, levels[0], site_rows[0]), *coarser], 2)
+            if self.input_embedding:
+                features = features + self.input_embedding(groups.mean(batch.site_features))
             return Superpoints(features, groups.mean(batch.site_xyz), groups.sizes, own_features)
 
         if not self.config.attends_to_voxel_levels:

@@ -24,6 +24,8 @@ def start_from(network: Network, path: Path) -> bool:
         tensors = read_published_tensors(path) if path.suffix.lower() in CHECKPOINT_SUFFIXES else None
         donor = read_model(path) if tensors is None or any(name.startswith("decoder.") for name in tensors) else None
         theirs, ours = dict(donor.state_dict() if donor else tensors or {}), network.state_dict()
+        # It starts by adding nothing, so a decoder that was trained without it still fits.
+        theirs = {name: ours[name] for name in ours if name.startswith("input_embedding.")} | theirs
         stem = "backbone.stem.weight"
         if (
             stem in theirs and stem in ours and theirs[stem].shape[1] < ours[stem].shape[1]
