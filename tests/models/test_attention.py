@@ -18,11 +18,11 @@ def test_bfloat16_attention_is_torchs(kind):
 
 def test_relative_tables_give_the_same_with_and_without_gradients():
     torch.manual_seed(0)
-    tables = RelativeTables(DecoderConfig(width=24, heads=3), 4, 0.1)
+    tables = RelativeTables(DecoderConfig(width=64, heads=8), 4, 0.1)
     for table in tables.parameters():
         torch.nn.init.normal_(table)
-    q, k, v = (torch.randn(2, 3, count, 8) for count in (150, 200, 200))
-    others = (q, k, v, torch.rand(2, 150, 3), torch.rand(2, 200, 3), torch.rand(2, 1, 150, 200) > 0.5)
+    q, k, v = (torch.randn(1, 8, count, 8) for count in (150, 200, 200))
+    others = (q, k, v, torch.rand(1, 150, 3), torch.rand(1, 200, 3), torch.rand(1, 1, 150, 200) > 0.5)
     with torch.no_grad():
         compiled = tables(q @ k.mT, *others)
     torch.testing.assert_close(compiled, tables(q @ k.mT, *others), atol=1e-4, rtol=0)

@@ -6,7 +6,10 @@ from torch import Tensor, nn
 
 from scanseg.compiled import in_parallel, kernel
 from scanseg.models.transformer import DecoderConfig, widened
+from scanseg.sparse.cpu_arrays import suits_kernels
+from scanseg.sparse.cpu_numbers import add_octet
 
+HEADS = 8  # the published number, which the kernels are written for
 KEYS_AT_ONCE = 96  # their terms stay in a core's own cache
 
 
@@ -29,7 +32,8 @@ class RelativeTables(nn.Module):
         offsets = query_xyz.detach().mT[..., None] - key_xyz.mT[:, :, None]
         bins = offsets.div_(self.bin_size).floor_().clamp_(-self.reach, self.reach - 1).nan_to_num_()
         bins += torch.arange(self.reach, 6 * self.reach, 2 * self.reach).to(bins)[:, None, None]
-        attend = _attend_in_numba if logits.is_cpu and not torch.is_grad_enabled() else _attend
+        compiled = suits_kernels(logits) and logits.shape[:2] == (1, HEADS) and not torch.is_grad_enabled()
+        attend = _attend_in_numba if compiled else _attend
         attention, binned = attend(logits, q @ self.query, k @ self.key, bins, allowed)
         return attention @ v + binned @ self.value.mT
 
@@ -52,18 +56,14 @@ def _attend(
 def _attend_in_numba(
     logits: Tensor, query_terms: Tensor, key_terms: Tensor, bins: Tensor, allowed: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The same. All heads share a pair's bins, so the kernels take them together."""
-    logits, binned = widened(logits).contiguous(), widened(torch.zeros_like(query_terms)).contiguous()
-    terms = [part.permute(0, 2, 3, 1).to(logits.dtype).contiguous().numpy() for part in (query_terms, key_terms)]
-    pairs = bins.to(torch.uint16).contiguous().numpy(), allowed[:, 0].expand_as(logits[:, 0]).contiguous().numpy()
-    for scene in range(len(logits)):
-        operands = (array[scene] for array in (*pairs, *terms, logits.numpy()))
-        in_parallel(_add_terms, logits.shape[2], *operands, grain=64)
+    """The same for one scene and eight heads. These share a pair's bins, so their terms are added as one vector."""
+    logits, binned = logits.float().contiguous(), torch.zeros(logits.shape[2], query_terms.shape[3], HEADS)
+    terms = [part[0].permute(1, 2, 0).contiguous().float().numpy() for part in (query_terms, key_terms)]
+    places, mask = bins[0].to(torch.uint16).contiguous().numpy(), allowed[0, 0].expand_as(logits[0, 0]).contiguous()
+    in_parallel(_add_terms, len(binned), places, mask.numpy(), *terms, logits[0].numpy(), grain=64)
     attention = logits.softmax(3)
-    for scene in range(len(logits)):
-        operands = (array[scene] for array in (*pairs, attention.numpy(), binned.numpy()))
-        in_parallel(_sum_in_bins, logits.shape[2], *operands, grain=64)
-    return attention, binned
+    in_parallel(_sum_in_bins, len(binned), places, attention[0].numpy(), binned.numpy(), grain=64)
+    return attention, binned.permute(2, 0, 1)[None]
 
 
 @kernel
@@ -71,28 +71,30 @@ def _add_terms(
     start: int, stop: int, bins: np.ndarray, allowed: np.ndarray,
     query_terms: np.ndarray, key_terms: np.ndarray, logits: np.ndarray,
 ) -> None:  # fmt: skip
-    heads, _, keys = logits.shape
-    for first in range(0, keys, KEYS_AT_ONCE):
-        for query in range(np.uint64(start), np.uint64(stop)):
-            for key in range(np.uint64(first), np.uint64(min(first + KEYS_AT_ONCE, keys))):
-                x, y, z = bins[0, query, key], bins[1, query, key], bins[2, query, key]
-                barrier = logits.dtype.type(0 if allowed[query, key] else -np.inf)
-                for head in range(np.uint64(heads)):
-                    total = logits[head, query, key] + barrier
-                    total = total + query_terms[query, x, head] + key_terms[key, x, head]
-                    total = total + query_terms[query, y, head] + key_terms[key, y, head]
-                    logits[head, query, key] = total + query_terms[query, z, head] + key_terms[key, z, head]
+    sums, bin_count = np.empty(KEYS_AT_ONCE * HEADS, np.float32), key_terms.shape[1]
+    for first in range(0, logits.shape[2], KEYS_AT_ONCE):
+        count = min(KEYS_AT_ONCE, logits.shape[2] - first)
+        for query in range(start, stop):
+            sums[:] = 0
+            for axis in range(3):
+                for key in range(count):
+                    place = bins[axis, query, np.uint64(first + key)]
+                    add_octet(sums, key * HEADS, query_terms, (query * bin_count + place) * HEADS)
+                    add_octet(sums, key * HEADS, key_terms, ((first + key) * bin_count + place) * HEADS)
+            for head in range(HEADS):
+                for key in range(count):
+                    column = np.uint64(first + key)
+                    total = logits[head, query, column] + sums[key * HEADS + head]
+                    logits[head, query, column] = total if allowed[query, column] else -np.inf
 
 
 @kernel
-def _sum_in_bins(
-    start: int, stop: int, bins: np.ndarray, allowed: np.ndarray, attention: np.ndarray, binned: np.ndarray
-) -> None:
-    for query in range(np.uint64(start), np.uint64(stop)):
-        for key in range(np.uint64(attention.shape[2])):
-            if allowed[query, key]:
-                x, y, z = bins[0, query, key], bins[1, query, key], bins[2, query, key]
-                for head in range(np.uint64(len(attention))):
-                    share = attention[head, query, key]
-                    for place in x, y, z:
-                        binned[head, query, place] += share
+def _sum_in_bins(start: int, stop: int, bins: np.ndarray, attention: np.ndarray, binned: np.ndarray) -> None:
+    shares = np.empty((attention.shape[2], HEADS), np.float32)
+    for query in range(start, stop):
+        for key in range(len(shares)):
+            for head in range(HEADS):
+                shares[key, head] = attention[head, query, key]
+        for key in range(len(shares)):
+            for axis in range(3):
+                add_octet(binned, (query * binned.shape[1] + bins[axis, query, key]) * HEADS, shares, key * HEADS)

@@ -17,8 +17,8 @@ _BFLOAT16, _WORD = ir.IntType(16), ir.IntType(32)
 _intrinsic: Callable[[Any], Any] = intrinsic  # its own type counts the typing context as an argument
 
 
-def _pointer(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Any]) -> Any:
-    return builder.gep(context.make_array(signature.args[0])(context, builder, values[0]).data, [values[1]])
+def _pointer(context: Any, builder: ir.IRBuilder, kind: Any, array: Any, place: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [place])
 
 
 @_intrinsic
@@ -26,7 +26,7 @@ def load(typing_context: Any, array: Any, place: Any) -> Any:
     """The float32 at a place in a contiguous array, counted as if it were flat."""
 
     def code(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Any]) -> Any:
-        value = builder.load(_pointer(context, builder, signature, values))
+        value = builder.load(_pointer(context, builder, array, *values))
         if value.type == _BFLOAT16:
             value = builder.bitcast(builder.shl(builder.zext(value, _WORD), _WORD(16)), ir.FloatType())
         return value
@@ -39,7 +39,7 @@ def store(typing_context: Any, array: Any, place: Any, value: Any) -> Any:
     """The reverse of `load`. It rounds to the nearest bfloat16, and to even on a tie."""
 
     def code(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Any]) -> None:
-        pointer, value = _pointer(context, builder, signature, values), values[2]
+        pointer, value = _pointer(context, builder, array, *values[:2]), values[2]
         if array.dtype == numba.uint16:
             bits = builder.bitcast(value, _WORD)
             half_step = builder.add(_WORD(0x7FFF), builder.and_(builder.lshr(bits, _WORD(16)), _WORD(1)))
@@ -47,6 +47,21 @@ def store(typing_context: Any, array: Any, place: Any, value: Any) -> Any:
         builder.store(value, pointer)
 
     return numba.void(array, numba.intp, numba.float32), code
+
+
+@_intrinsic
+def add_octet(typing_context: Any, target: Any, target_place: Any, source: Any, source_place: Any) -> Any:
+    """Add the eight float32 numbers that begin at one flat place to those at another. Numba would do it one by one."""
+
+    def code(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Any]) -> None:
+        octet = ir.VectorType(ir.FloatType(), 8).as_pointer()
+        to, of = (
+            builder.bitcast(_pointer(context, builder, kind, *values[i : i + 2]), octet)
+            for i, kind in ((0, target), (2, source))
+        )
+        builder.store(builder.fadd(builder.load(to, align=4), builder.load(of, align=4)), to, align=4)
+
+    return numba.void(target, numba.intp, source, numba.intp), code
 
 
 @kernel
