@@ -49,6 +49,13 @@ def test_cad_models_alone_make_a_labelled_folder(cli, cad, tmp_path):
     assert 1.1 < tanks.max() < 1.7 and 0.1 < pallets.max() < 0.3
 
 
+def test_generated_things_get_a_users_class_of_their_name(tmp_path):
+    (tmp_path / "Monitor").mkdir()
+    trimesh.creation.box([0.5, 0.1, 0.3]).export(tmp_path / "Monitor/on_the_floor.stl")
+    scans = [simulate_scan(Furniture(tmp_path), 5, number, "office") for number in range(3)]
+    assert max(scan.xyz[scan.fields["class"] == 0, 2].max(initial=0) for scan in scans) > 0.8  # on a desk
+
+
 def test_wrong_units_and_a_missing_folder_are_named(cli, cad, tmp_path):
     assert "--units" in cli("simulate", cad, tmp_path / "rooms", "-n", 1, code=1).err
     assert "no meshes in folders named by class" in cli("simulate", cad / "pallet", tmp_path / "rooms", code=1).err

@@ -32,7 +32,7 @@ def stove(rng: Random) -> Piece:
     parts.append(block(about(width * 0.85), (-depth - 0.05, -depth), about(0.03, height - 0.17), colour))
     if rng.random() < 0.6:
         parts.append(block(about(width), (-0.08, 0), (height, height + rng.uniform(0.1, 0.28)), colour))
-    return weld(CLUTTER, parts)
+    return weld("stove", parts)
 
 
 def hob(rng: Random, width: float, depth: float) -> Piece:
@@ -59,7 +59,7 @@ def copier(rng: Random) -> Piece:
         parts.append(block((-width / 2, right), (-depth, 0), (z, z + height), colour * rng.uniform(0.4, 1)))
         z += height
     parts.append(block(about(0.3, rng.uniform(-0.2, 0.2)), (-depth - 0.12, -depth), about(0.05, z - 0.15), colour / 3))
-    return weld(CLUTTER, parts)
+    return weld("copier", parts)
 
 
 def computer(rng: Random) -> Piece:

@@ -113,7 +113,7 @@ def rack(rng: Random) -> Piece:
         parts.append(block(about(width), about(depth), (z - 0.03, z), colour))
         for x in rng.uniform(*about(width - 0.3), rng.poisson(2 * width)):
             parts.append(oddment(rng, rng.uniform(0.15, [0.45, depth, 0.33])).moved(x, 0, z))
-    return weld(CLUTTER, parts)
+    return weld("shelf", parts)
 
 
 def tv_stand(rng: Random) -> Piece:

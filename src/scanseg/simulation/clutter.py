@@ -34,7 +34,7 @@ def plant(rng: Random, height: float) -> Piece:
     middles = rng.normal(0, 0.5, (count, 1, 3)).clip(-1, 1) * crown + [0, 0, 0.65 * height]
     leaves = middles + rng.normal(0, rng.uniform(0.025, 0.05), (count, 3, 3))
     green = rng.uniform(40, 130) * np.array([0.7, 1, 0.5]) * rng.uniform(0.7, 1.3, (count, 1))
-    return weld(CLUTTER, [cylinder(radius, (0, 0.3 * height), colours.anything(rng)), Piece.of(leaves, green)])
+    return weld("plant", [cylinder(radius, (0, 0.3 * height), colours.anything(rng)), Piece.of(leaves, green)])
 
 
 def small_thing(rng: Random) -> Piece:

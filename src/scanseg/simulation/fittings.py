@@ -150,4 +150,4 @@ def screen(rng: Random) -> Piece:
     width, lift, colour = rng.uniform(0.42, rng.choice([0.65, 1.2])), rng.uniform(0.04, 0.16), colours.grey(rng) * 0.3
     panel = block(about(width), about(0.05), (lift, lift + width * 0.6), colour)
     foot = block(about(0.24), about(0.18), (0, 0.02), colour)
-    return weld(CLUTTER, [panel, foot, block(about(0.07), (0.02, 0.06), (0, lift + 0.1), colour)])
+    return weld("monitor", [panel, foot, block(about(0.07), (0.02, 0.06), (0, lift + 0.1), colour)])

@@ -16,14 +16,14 @@ def stairs(rng: Random, ceiling: float) -> Piece:
         z = (0 if solid else (step + 0.7) * rise, (step + 1) * rise)
         steps.append(block((step * tread, (step + 1) * tread), (-width, 0), z, colour))
     slope = np.array([[1, 0, 0], [0, 1, 0], [rise / tread, 0, 1]])
-    return weld(CLUTTER, [*steps, railing(rng, len(steps) * tread).transformed(slope).moved(0, -width)])
+    return weld("stairs", [*steps, railing(rng, len(steps) * tread).transformed(slope).moved(0, -width)])
 
 
 def railing(rng: Random, length: float) -> Piece:
     colour, height = colours.finish(rng), rng.uniform(0.85, 1.1)
     places = np.linspace(0, length, int(length / rng.choice([0.13, 0.9])) + 2)
     posts = [block(about(0.03, x), about(0.03), (0, height), colour) for x in places]
-    return weld(CLUTTER, [*posts, block((0, length), about(0.06), about(0.05, height), colour)])
+    return weld("railing", [*posts, block((0, length), about(0.06), about(0.05, height), colour)])
 
 
 def column(rng: Random, ceiling: float) -> Piece:
@@ -65,4 +65,4 @@ def fireplace(rng: Random) -> Piece:
     parts.append(block(about(width / 2), (-0.02, 0), (0, height * 0.65), colours.grey(rng) * 0.2))
     parts.append(block(about(width + 0.15), (-depth - 0.08, 0), (height, height + 0.06), colours.finish(rng)))
     parts.append(block(about(width), (-depth - 0.35, 0), (0, rng.choice([0.02, 0.25])), colour))
-    return weld(CLUTTER, parts)
+    return weld("fireplace", parts)

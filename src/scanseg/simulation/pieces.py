@@ -12,7 +12,7 @@ import numpy as np
 from scanseg.geometry.frame import turn_about_z
 from scanseg.geometry.noise import ripple
 
-CLUTTER = "clutter"  # the label of things that are in no class
+CLUTTER = "clutter"  # for things without a name. Any label that is not one of the stock's classes is background
 Colour = Sequence[float] | np.ndarray
 Span = tuple[float, float]
 

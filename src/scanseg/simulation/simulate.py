@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scanseg.classes import CLASSES_FILE, write_classes
+from scanseg.classes import CLASSES_FILE, match_classes, write_classes
 from scanseg.errors import ScanError
 from scanseg.files import atomic
 from scanseg.formats.ply import write_ply
@@ -32,7 +32,7 @@ def simulate_scan(furniture: Furniture, seed: int, number: int = 0, kind: str | 
         rooms = furnish(rng, furniture, kind)
         world = group([piece for room in rooms for piece in (room.shell(), *room.pieces)])
         xyz, rgb, part = scan_rooms(rng, rooms, _matching(rng, world) if rng.random() < 0.6 else world)
-    classes = np.array([furniture.classes.index(name) if name in furniture.classes else -1 for name in world.labels])
+    classes = match_classes(world.labels, furniture.classes)
     classes[np.bincount(part, minlength=len(classes)) < FEWEST_OBJECT_POINTS] = -1
     surfaces = np.array([SURFACES.index(name) if name in SURFACES else 0 for name in world.labels], np.uint8)
     instances = np.where(classes >= 0, np.cumsum(classes >= 0) - 1, -1)
