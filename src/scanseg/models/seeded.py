@@ -20,7 +20,6 @@ from scanseg.models.transformer import DecoderConfig, Heads, TwinLayer, key_proj
 from scanseg.objects import SURFACES
 
 FAR = 4.0  # metres; distances are capped, so that a large scene looks like a small one
-SUPERPOINTS_PER_QUERY = 16  # a crowded scene gets more queries
 SEED_REACH = 0.8  # votes further apart than this are equally new
 
 
@@ -28,6 +27,7 @@ class SeededConfig(DecoderConfig):
     kind: Literal["seeded"] = "seeded"
     # Queries have no weights of their own, so training can use fewer.
     training_queries: int = Field(400, ge=1, le=10_000)
+    superpoints_per_query: int = Field(16, ge=1)  # so a crowded scene gets more than `queries`
     rotary: bool = False  # cross-attention also sees where a superpoint lies from the middle of the query's box
 
 
@@ -60,7 +60,7 @@ class SeededDecoder(nn.Module):
         count = (
             self.config.training_queries
             if self.training
-            else max(self.config.queries, voted.shape[1] // SUPERPOINTS_PER_QUERY)
+            else max(self.config.queries, voted.shape[1] // self.config.superpoints_per_query)
         )
         seeds = farthest_points(voted, torch.where(fine.padding, -1, in_object + 0.03), count, SEED_REACH)
         boxes, seed_xyz = (values.take_along_dim(seeds[..., None], 1) for values in (voted, fine.xyz))
