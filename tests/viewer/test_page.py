@@ -34,8 +34,10 @@ def test_the_controls_choose_what_is_drawn(page, result):
     assert set(drawn()) == {"/found_points", "/found_boxes", "/truth_points", "/truth_boxes"}
     page.cut.value = 1.0
     assert 0.9 < drawn()["/found_points"].points[:, 2].max() <= 1.0
-    page.cut.value, page.min_score.value = 2.0, result.objects[2].score - 1e-4
-    assert len(drawn()["/found_boxes"].points) == 3 * 12
+    scores = np.array([found.score for found in result.objects])
+    count = int(np.diff(scores).argmin()) + 1  # cut at the widest gap, since the best scores can tie
+    page.cut.value, page.min_score.value = 2.0, scores[count - 1] - 1e-4
+    assert 0 < count < len(scores) and len(drawn()["/found_boxes"].points) == count * 12
     page.min_score.value, page.isolated.value = 0, page.isolated.options[2]
     assert len(drawn()["/found_points"].points) == len(result.objects[1].indices)
     page.isolated.value, counts = "all", []

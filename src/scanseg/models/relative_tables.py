@@ -71,11 +71,15 @@ def _add_terms(
     start: int, stop: int, bins: np.ndarray, allowed: np.ndarray,
     query_terms: np.ndarray, key_terms: np.ndarray, logits: np.ndarray,
 ) -> None:  # fmt: skip
+    """In the order of `_attend`, since a last digit can move a later mask across its threshold."""
     sums, bin_count = np.empty(KEYS_AT_ONCE * HEADS, np.float32), key_terms.shape[1]
     for first in range(0, logits.shape[2], KEYS_AT_ONCE):
         count = min(KEYS_AT_ONCE, logits.shape[2] - first)
         for query in range(start, stop):
-            sums[:] = 0
+            for head in range(HEADS):
+                for key in range(count):
+                    column = np.uint64(first + key)
+                    sums[key * HEADS + head] = logits[head, query, column] if allowed[query, column] else -np.inf
             for axis in range(3):
                 for key in range(count):
                     place = bins[axis, query, np.uint64(first + key)]
@@ -83,9 +87,7 @@ def _add_terms(
                     add_octet(sums, key * HEADS, key_terms, ((first + key) * bin_count + place) * HEADS)
             for head in range(HEADS):
                 for key in range(count):
-                    column = np.uint64(first + key)
-                    total = logits[head, query, column] + sums[key * HEADS + head]
-                    logits[head, query, column] = total if allowed[query, column] else -np.inf
+                    logits[head, query, np.uint64(first + key)] = sums[key * HEADS + head]
 
 
 @kernel
