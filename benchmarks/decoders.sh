@@ -14,7 +14,7 @@ run() {
     --set model.preparation.voxel_size=0.1 --set model.preparation.spacing=0.05 \
     --set 'model.preparation.cloud_scales=[[0.05,8],[0.3,25]]' --set 'model.backbone.widths=[32,64,64,64]' \
     --set model.decoder.hidden_width=256 --set augmentation.colour_patches=0 --set augmentation.roughness=0 \
-    --set model.pools_inputs=false \
+    --set model.pools_inputs=false --set model.backbone.blocks=1 \
     "$@" | grep -a -o 'step .*'
 }
 

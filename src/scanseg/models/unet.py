@@ -9,11 +9,14 @@ from scanseg.settings import Settings
 from scanseg.sparse.grid import Grid
 from scanseg.sparse.layers import Convolution, NormRelu, Statistics, lowered, side_by_side
 
+Blocks = Annotated[int, Field(ge=1, le=16)]
+
 
 class UNetConfig(Settings):
     kind: Literal["unet"] = "unet"
     widths: tuple[Annotated[int, Field(ge=1, le=4096)], ...] = Field((32, 64, 96, 128, 160), min_length=1, max_length=8)
-    blocks: int = Field(2, ge=1, le=16)  # on the way down and again on the way up, at each level
+    # On the way down and again on the way up. A list gives each level's, and its last serves the levels beyond it.
+    blocks: Blocks | Annotated[tuple[Blocks, ...], Field(min_length=1)] = 2
     statistics: Statistics = "batch"
     drops_odd_slices: bool = True  # as spconv does, on a grid at least 128 wide; published weights need it
     pooled_levels: int = Field(1, ge=1)  # how many of the finest levels a superpoint's features come from
@@ -41,13 +44,13 @@ class Residual(nn.Module):
 class Level(nn.Module):
     """One resolution, with all coarser ones inside it."""
 
-    def __init__(self, widths: tuple[int, ...], blocks: int, statistics: Statistics) -> None:
+    def __init__(self, widths: tuple[int, ...], counts: tuple[int, ...], statistics: Statistics) -> None:
         super().__init__()
-        width, self.inner = widths[0], None
+        width, blocks, self.inner = widths[0], counts[0], None
         self.head = nn.ModuleList(Residual(width, width, statistics) for _ in range(blocks))
         if len(widths) > 1:
             self.down_norm, self.down = NormRelu(width, statistics), Convolution(width, widths[1], 2)
-            self.inner = Level(widths[1:], blocks, statistics)
+            self.inner = Level(widths[1:], counts[1:] or counts, statistics)
             self.up_norm, self.up = NormRelu(widths[1], statistics), Convolution(widths[1], width, 2)
             self.tail = nn.ModuleList(Residual(width * (1 if i else 2), width, statistics) for i in range(blocks))
 
@@ -72,7 +75,8 @@ class UNet(nn.Module):
         self.widths, self.least_grid = config.widths, 128 if config.drops_odd_slices else None
         self.pooled_levels = config.pooled_levels
         self.stem = Convolution(in_width, config.widths[0], 3)
-        self.levels = Level(config.widths, config.blocks, config.statistics)
+        counts = (config.blocks,) if isinstance(config.blocks, int) else config.blocks
+        self.levels = Level(config.widths, counts, config.statistics)
         self.out_norm = NormRelu(config.widths[0], config.statistics)
 
     def forward(self, x: Tensor, grid: Grid) -> list[Tensor]:

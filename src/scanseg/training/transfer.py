@@ -1,8 +1,10 @@
 """Starting a network from another model's weights."""
 
+import re
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from scanseg.classes import match_classes
 from scanseg.errors import ScanError, naming
@@ -12,6 +14,7 @@ from scanseg.models.published import read_published_tensors
 
 # The layers whose first rows are the classes. The rest are "no object", or the surfaces.
 _CLASS_LAYERS = tuple(f"decoder.{layer}." for layer in ("heads.classes.2", "vote_classes.2", "classes", "classes.out"))
+_ADDITION = re.compile(r"input_embedding\.|backbone\.levels\.(inner\.)*(head|tail)\.[1-9]")
 
 
 @torch.no_grad()
@@ -24,8 +27,7 @@ def start_from(network: Network, path: Path) -> bool:
         tensors = read_published_tensors(path) if path.suffix.lower() in CHECKPOINT_SUFFIXES else None
         donor = read_model(path) if tensors is None or any(name.startswith("decoder.") for name in tensors) else None
         theirs, ours = dict(donor.state_dict() if donor else tensors or {}), network.state_dict()
-        # It starts by adding nothing, so a decoder that was trained without it still fits.
-        theirs = {name: ours[name] for name in ours if name.startswith("input_embedding.")} | theirs
+        theirs = _idle_additions(ours) | theirs
         stem = "backbone.stem.weight"
         if (
             stem in theirs and stem in ours and theirs[stem].shape[1] < ours[stem].shape[1]
@@ -49,6 +51,15 @@ def start_from(network: Network, path: Path) -> bool:
             {name: theirs[name] if same_decoder or name.startswith("backbone.") else ours[name] for name in ours}
         )
         return same_decoder
+
+
+def _idle_additions(ours: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The parts that a donor may lack, set to add nothing, so that its other weights still fit."""
+    return {
+        name: torch.zeros_like(tensor) if name.endswith(".second.weight") else tensor
+        for name, tensor in ours.items()
+        if _ADDITION.match(name)
+    }
 
 
 def _is_class_layer(name: str) -> bool:
