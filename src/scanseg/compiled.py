@@ -22,6 +22,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def loose_kernel(function: Function) -> Function:
+    """One that may reorder its sums and assume that nothing is NaN, as vector instructions need."""
+    liberties = {"contract", "reassoc", "nnan", "nsz"}
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=liberties)(function))
+
+
 @functools.cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
     """One pool a process: a forked child inherits the object but not its threads."""

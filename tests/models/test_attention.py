@@ -1,5 +1,7 @@
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch.nn import functional
 
 from scanseg.models.positions import farthest_points
@@ -11,9 +13,29 @@ from scanseg.models.transformer import DecoderConfig, attend
 def test_bfloat16_attention_is_torchs(kind):
     torch.manual_seed(0)
     q, k, v = (torch.randn(2, 4, count, 16).bfloat16() for count in (9, 50, 50))
-    allowed = {"none": None, "mask": torch.rand(2, 1, 9, 50) > 0.5, "bias": torch.randn(2, 4, 9, 50)}[kind]
+    allowed = {"none": None, "mask": torch.rand(2, 1, 9, 50) > 0.5, "bias": torch.randn(2, 1, 9, 50)}[kind]
     exact = functional.scaled_dot_product_attention(q.float(), k.float(), v.float(), allowed)
     torch.testing.assert_close(attend(q, k, v, allowed).float(), exact, atol=0.03, rtol=0)
+
+
+@given(
+    st.sampled_from([1, 9, 70]),
+    st.sampled_from([1, 33, 200]),
+    st.sampled_from([2, 7, 32, 40]),
+    st.sampled_from(["none", "mask", "padding", "sloped", "talking"]),
+)
+def test_numba_attention_matches_plain(queries, keys, width, kind):
+    torch.manual_seed(0)
+    q, k, v = (torch.randn(1, count, 3, width).bfloat16().transpose(1, 2) for count in (queries, keys, keys))
+    mask = (torch.rand(1, 1, queries, keys) > 0.5) | (torch.arange(keys) == keys // 2)
+    sloped = [9 * torch.randn(mask.shape), torch.randn(3)]
+    terms = {"none": [], "mask": [mask], "padding": [mask[:, :, :1]], "sloped": sloped}
+    terms = terms.get(kind, [None, None, torch.randn(3, 3)])
+    wide = [term.double() if term is not None and term.is_floating_point() else term for term in (q, k, v, *terms)]
+    with torch.no_grad():
+        fast = attend(q, k, v, *terms)
+    assert fast.dtype == torch.bfloat16
+    torch.testing.assert_close(fast.double(), attend(*wide), atol=0.04, rtol=0)
 
 
 def test_relative_tables_give_the_same_with_and_without_gradients():

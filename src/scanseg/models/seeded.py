@@ -66,13 +66,13 @@ class SeededDecoder(nn.Module):
         boxes, seed_xyz = (values.take_along_dim(seeds[..., None], 1) for values in (voted, fine.xyz))
         x, predictions = self.start(keys[0].take_along_dim(seeds[..., None], 1)), []
         outside, disagreement = _distance_outside(boxes, fine.xyz), _box_distance(boxes, voted)
-        barriers = [-1e4 * scale.padding[:, None, None].to(voted) for scale in scales]
-        for layer, slopes in zip(self.layers, functional.softplus(self.head_slopes)[..., None, None]):
+        barriers = [1e6 * scale.padding[:, None].to(voted) for scale in scales]
+        for layer, slopes in zip(self.layers, -functional.softplus(self.head_slopes)):
             x = x + self.box_embedding(boxes - seed_xyz.repeat(1, 1, 2))
             distances = [outside + disagreement, *(2 * _distance_outside(boxes, scale.xyz) for scale in scales[1:])]
-            leaning = [torch.addcmul(barrier, -slopes, d[:, None]) for d, barrier in zip(distances, barriers)]
+            leaning = [distance.add_(barrier)[:, None] for distance, barrier in zip(distances, barriers)]
             places = [((boxes[..., :3] + boxes[..., 3:]) / 2, scale.xyz) for scale in scales if self.config.rotary]
-            x = layer(x, keys, leaning, -0.5 * slopes * _box_distance(boxes, boxes)[:, None], places)
+            x = layer(x, keys, leaning, 0.5 * _box_distance(boxes, boxes)[:, None], slopes, places)
 
             refined = boxes + widened(self.box_step(x))
             boxes = refined.detach()

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
+from scanseg.models import cpu_attention
 from scanseg.settings import Settings
 
 ROTARY_CELL, ROTARY_BASE = 0.05, 100.0  # as in AQ3D (Moenck and Schüppstuhl, 2026)
@@ -71,15 +72,33 @@ def allowed_by_mask(mask_logits: Tensor, padding: Tensor, least_logit: float = 0
     return (inside | (present & ~inside.any(2, keepdim=True)))[:, None]
 
 
-def attend(q: Tensor, k: Tensor, v: Tensor, allowed: Tensor | None = None) -> Tensor:
-    """Scaled dot-product attention. `allowed` is a mask, or adds to the logits."""
-    if allowed is not None:
-        allowed = (allowed if allowed.is_floating_point() else torch.where(allowed, 0.0, -torch.inf)).to(q.dtype)
-    # On a CPU torch's fused kernel does not gain from bfloat16, and its matrix products do.
-    if not (q.is_cpu and q.dtype == torch.bfloat16 and q.shape[:3].numel() * k.shape[2] < MOST_LOGITS):
-        return functional.scaled_dot_product_attention(q, k, v, allowed)
+def attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    bias: Tensor | None = None,
+    slopes: Tensor | None = None,
+    talk: Tensor | None = None,
+) -> Tensor:
+    """Scaled dot-product attention of (B, heads, n, width) vectors.
+
+    The (B, 1, Q, M) `bias` is a mask, or adds to each head's logits times its slope. `talk` then mixes heads.
+    """
+    # On a CPU torch's fused kernel does not gain from bfloat16, and ours and its matrix products do.
+    narrow = q.is_cpu and q.dtype == torch.bfloat16
+    if narrow and len(q) == 1 and not torch.is_grad_enabled():
+        bias = None if bias is None else bias[0, 0].expand(q.shape[2], -1)
+        return cpu_attention.attend(q[0], k[0], v[0], bias, slopes, talk).transpose(0, 1)[None]
+    if bias is not None:
+        bias = bias if bias.is_floating_point() else torch.where(bias, 0.0, -torch.inf)
+        bias = (bias if slopes is None else slopes[:, None, None] * bias).to(q.dtype)
+    if talk is None and not (narrow and q.shape[:3].numel() * k.shape[2] < MOST_LOGITS):
+        return functional.scaled_dot_product_attention(q, k, v, bias)
     logits = q * q.shape[3] ** -0.5 @ k.mT
-    return (logits if allowed is None else logits.add_(allowed)).softmax(3) @ v
+    logits = logits if bias is None else logits.add_(bias)
+    if talk is not None:
+        logits = talk.expand(len(q), -1, -1).bmm(logits.flatten(2)).view_as(logits)
+    return logits.softmax(3) @ v
 
 
 class Attention(nn.Module):
@@ -94,9 +113,9 @@ class Attention(nn.Module):
         nn.init.zeros_(self.out.bias)
 
     def forward(
-        self, x: Tensor, keys: Tensor | None = None, allowed: Tensor | None = None, places: Places | None = None
+        self, x: Tensor, keys: Tensor | None, bias: Tensor | None, slopes: Tensor | None, places: Places | None = None
     ) -> Tensor:
-        """x (B, Q, width) attends to keys (B, M, width), or to itself. `allowed` is a mask, or adds to the logits."""
+        """x (B, Q, width) attends to keys (B, M, width), or to itself."""
         if keys is None:
             projected = self.project(x).chunk(3, 2)
         else:
@@ -109,12 +128,7 @@ class Attention(nn.Module):
         q, k, v = (split_heads(part, self.heads) for part in projected)
         if places is not None:
             q, k = rotated(q, places[0]), rotated(k, places[1])
-        if self.talk is None:
-            return self.out(join_heads(attend(q, k, v, allowed)))
-        assert allowed is None
-        logits = (q * q.shape[3] ** -0.5) @ k.mT
-        mixed = self.talk.weight.expand(len(x), -1, -1).bmm(logits.flatten(2)).view_as(logits)
-        return self.out(join_heads(mixed.softmax(3) @ v))
+        return self.out(join_heads(attend(q, k, v, bias, slopes, self.talk.weight if self.talk else None)))
 
 
 class FeedForward(nn.Module):
@@ -145,14 +159,15 @@ class TwinLayer(nn.Module):
         self,
         x: Tensor,
         keys: Sequence[Tensor],
-        allowed: Sequence[Tensor],
-        among: Tensor | None = None,
+        biases: Sequence[Tensor],
+        among_bias: Tensor | None = None,
+        slopes: Tensor | None = None,
         places: Sequence[Places] = (),
     ) -> Tensor:
         product = None
-        for scale_keys, scale_allowed, scale_places in zip_longest(keys, allowed, places):
-            y = self.cross_norm(x + self.cross(x, scale_keys, scale_allowed, scale_places))
-            z = self.among_norm(y + self.among(y, allowed=among))
+        for scale_keys, bias, scale_places in zip_longest(keys, biases, places):
+            y = self.cross_norm(x + self.cross(x, scale_keys, bias, slopes, scale_places))
+            z = self.among_norm(y + self.among(y, None, among_bias, slopes))
             product = z if product is None else product * z
         return self.feed_forward(product)
 

@@ -13,7 +13,17 @@ from torch import Tensor
 from scanseg.compiled import in_parallel, kernel
 from scanseg.sparse import blocks
 from scanseg.sparse.blocks import COLUMNS, GRADIENT_ROWS, LANES, ROWS
-from scanseg.sparse.cpu_arrays import as_array, as_operand, as_tensor, empty, empty_like, pack_panels
+from scanseg.sparse.cpu_arrays import (
+    address,
+    aligned_zeros,
+    as_array,
+    as_operand,
+    as_tensor,
+    empty,
+    empty_like,
+    keep_alive,
+    pack_panels,
+)
 from scanseg.sparse.cpu_numbers import convert
 from scanseg.sparse.table import Table
 
@@ -75,18 +85,18 @@ def _convolve(
     depth, width = x.shape[1], panels.shape[1] * COLUMNS
     tiles = max(1, -(-(stop - start) // max(256, TILE_FLOATS // (depth + width))))
     tile = ((stop - start) // (tiles * STRIDE) + 1) * STRIDE
-    sums = _aligned_zeros(tile, width)
+    sums = aligned_zeros(tile, width)
     for first in range(start, stop, tile):
-        last, sums_at = min(first + tile, stop), _at(sums) - 4 * first * width
+        last, sums_at = min(first + tile, stop), address(sums) - 4 * first * width
         if len(onto):
             convert(0, last - first, onto[first:last], sums)
         elif first > start:
             sums.ravel()[:] = 0
         for offset in range(len(before)):
             low, high = before[offset, first // STRIDE], before[offset, -(-last // STRIDE)]
-            sources_at, targets_at = _at(sources[offset]), _at(targets[offset])
+            sources_at, targets_at = address(sources[offset]), address(targets[offset])
             for panel in range(panels.shape[1]):
-                operands = (_at(x), depth, _at(panels[offset, panel]), sums_at + 4 * panel * COLUMNS, width)
+                operands = (address(x), depth, address(panels[offset, panel]), sums_at + 4 * panel * COLUMNS, width)
                 for pair in range(low, high, ROWS):
                     block = (*operands, sources_at + 4 * pair, targets_at + 4 * pair, high - pair)
                     if paired:
@@ -103,7 +113,7 @@ def _weight_gradient(
 ) -> None:  # fmt: skip
     depth, width, chunk = out.shape[1], out.shape[2], GRADIENT_PAIRS << paired
     strides, tile = before.shape[1] - 1, max(512, TILE_FLOATS // (x.shape[1] + g.shape[1])) // STRIDE
-    x_words, g_words = _aligned_zeros(GRADIENT_PAIRS, depth), _aligned_zeros(GRADIENT_PAIRS, width)
+    x_words, g_words = aligned_zeros(GRADIENT_PAIRS, depth), aligned_zeros(GRADIENT_PAIRS, width)
     in_order, zeros = np.arange(GRADIENT_PAIRS).astype(np.int32), np.zeros(max(depth, width), np.float32)
     out[start:stop].ravel()[:] = 0
     for first in range(0, strides, tile):
@@ -112,41 +122,31 @@ def _weight_gradient(
             for pair in range(low, high, chunk):
                 steps = min(chunk, high - pair)
                 x_rows, g_rows = sources[offset, pair : pair + steps], targets[offset, pair : pair + steps]
-                x_at, g_at, pairs = _at(x), _at(g), (_at(x_rows), _at(g_rows), steps)
+                x_at, g_at, pairs = address(x), address(g), (address(x_rows), address(g_rows), steps)
                 if paired:  # the sum runs over rows here, so two rows must share a word
                     _interleave(x, x_rows, zeros, x_words)
                     _interleave(g, g_rows, zeros, g_words)
-                    x_at, g_at, pairs = _at(x_words), _at(g_words), (_at(in_order), _at(in_order), (steps + 1) // 2)
+                    x_at, g_at, pairs = (
+                        address(x_words),
+                        address(g_words),
+                        (address(in_order), address(in_order), (steps + 1) // 2),
+                    )
                 for column in range(0, width, COLUMNS):
                     for row in range(0, depth, GRADIENT_ROWS):
-                        out_at = _at(out) + 4 * ((offset * depth + row) * width + column)
+                        out_at = address(out) + 4 * ((offset * depth + row) * width + column)
                         block = (x_at + 4 * row, depth, g_at + 4 * column, width, out_at, *pairs)
                         if paired:
                             blocks.paired_gradient_block(block)
                         else:
                             blocks.gradient_block(block)
-    _keep_alive((x_words, g_words, in_order))
+    keep_alive((x_words, g_words, in_order))
 
 
 @kernel
 def _interleave(words: np.ndarray, rows: np.ndarray, zeros: np.ndarray, out: np.ndarray) -> None:
     row_bytes, vectors = 2 * out.shape[1], out.shape[1] // LANES
     for place in range(0, len(rows), 2):
-        second = _at(words) + row_bytes * rows[place + 1] if place + 1 < len(rows) else _at(zeros)
-        blocks.interleave_rows((_at(words) + row_bytes * rows[place], second, _at(out) + row_bytes * place, vectors))
-
-
-@kernel
-def _aligned_zeros(rows: int, width: int) -> np.ndarray:
-    spare = np.zeros(rows * width + LANES, np.float32)
-    return spare[-_at(spare) // 4 % LANES :][: rows * width].reshape(rows, width)
-
-
-@kernel
-def _at(array: np.ndarray) -> np.intp:
-    return np.intp(array.ctypes.data)
-
-
-@kernel
-def _keep_alive(arrays: tuple[np.ndarray, ...]) -> None:
-    """Numba frees an array after its last use by name, and a use by address does not count."""
+        second = address(words) + row_bytes * rows[place + 1] if place + 1 < len(rows) else address(zeros)
+        blocks.interleave_rows(
+            (address(words) + row_bytes * rows[place], second, address(out) + row_bytes * place, vectors)
+        )

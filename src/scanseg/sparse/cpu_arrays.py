@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from torch import Tensor
 
 from scanseg.compiled import in_parallel, kernel
-from scanseg.sparse.blocks import COLUMNS
+from scanseg.sparse.blocks import COLUMNS, LANES
 from scanseg.sparse.cpu_numbers import convert, load, store
 
 CACHE_LINE = 64  # bytes
@@ -71,11 +71,27 @@ class SideBySide(torch.autograd.Function):
 
 def pack_panels(weight: Tensor, paired: bool) -> np.ndarray:
     """(K, panels, depth, COLUMNS), from (K, in, out)."""
-    (offsets, depth, width), flipped = weight.shape, weight.mT.is_contiguous()
+    (offsets, depth, width), flipped = weight.shape, weight.stride(1) < weight.stride(2)
     panels = empty(offsets, -(-width // COLUMNS), (depth + paired) >> paired, COLUMNS)
     stored = as_array(weight.mT if flipped else weight)
     in_parallel(_pack, offsets, stored, flipped, paired, panels, grain=1 + (1 << 17) // panels[0].size)
     return panels
+
+
+@kernel
+def aligned_zeros(rows: int, width: int) -> np.ndarray:
+    spare = np.zeros(rows * width + LANES, np.float32)
+    return spare[-address(spare) // 4 % LANES :][: rows * width].reshape(rows, width)
+
+
+@kernel
+def address(array: np.ndarray) -> np.intp:
+    return np.intp(array.ctypes.data)
+
+
+@kernel
+def keep_alive(arrays: tuple[np.ndarray, ...]) -> None:
+    """Numba frees an array after its last use by name, and a use by address does not count."""
 
 
 @kernel
@@ -92,30 +108,26 @@ def _join(start: int, stop: int, left: np.ndarray, right: np.ndarray, out: np.nd
 def _pack(start: int, stop: int, weight: np.ndarray, flipped: bool, paired: bool, panels: np.ndarray) -> None:
     """Cut each (in, out) matrix, stored as (out, in) if `flipped`, into contiguous panels of COLUMNS columns."""
     depth, width = (weight.shape[2], weight.shape[1]) if flipped else (weight.shape[1], weight.shape[2])
-    matrix = np.zeros((depth + 1, panels.shape[1] * COLUMNS), np.float32)
+    halves, spare = panels.view(np.uint16), np.zeros((1, depth + 1, COLUMNS), weight.dtype)
     for offset in range(start, stop):
-        source = weight[offset]
-        if flipped:
-            for row in range(depth):
-                for column in range(width):
-                    matrix[row, column] = source[column, row]
-            source = matrix
-        elif width % COLUMNS or depth % 2:
-            for row in range(depth):
-                for column in range(width):
-                    matrix[row, column] = source[row, column]
-            source = matrix
-        words, halves = panels[offset], panels[offset].view(np.uint16)
         for panel in range(panels.shape[1]):
+            first, lanes = np.uint64(panel * COLUMNS), min(COLUMNS, width - panel * COLUMNS)
+            source, corner, stride = weight, offset * depth * width + panel * COLUMNS, width
+            if flipped or lanes < COLUMNS or depth % 2:
+                source, corner, stride = spare, 0, COLUMNS
+                if lanes < COLUMNS:
+                    spare[:] = 0
+                matrix = weight[offset]
+                for lane in range(np.uint64(lanes)):
+                    for row in range(np.uint64(depth)):
+                        spare[0, row, lane] = matrix[first + lane, row] if flipped else matrix[row, first + lane]
             for step in range(panels.shape[2]):
-                first, out = (
-                    (step << paired) * source.shape[1] + panel * COLUMNS,
-                    (panel * panels.shape[2] + step) * COLUMNS,
-                )
+                out = ((offset * panels.shape[1] + panel) * panels.shape[2] + step) * COLUMNS
+                row_start = corner + (step << paired) * stride
                 if paired:
                     for lane in range(COLUMNS):
-                        store(halves, 2 * (out + lane), load(source, first + lane))
-                        store(halves, 2 * (out + lane) + 1, load(source, first + source.shape[1] + lane))
+                        store(halves, 2 * (out + lane), load(source, row_start + lane))
+                        store(halves, 2 * (out + lane) + 1, load(source, row_start + stride + lane))
                 else:
                     for lane in range(COLUMNS):
-                        store(words, out + lane, load(source, first + lane))
+                        store(panels, out + lane, load(source, row_start + lane))
