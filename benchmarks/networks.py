@@ -90,7 +90,7 @@ def _stages(model, scan):
         "superpoints": lambda: prepare_scene(scan, model.config.preparation),
         "voxels": lambda: network.batch([state["superpoints"]]),
         "U-Net": lambda: network.pool(state["voxels"]),
-        "decoder": lambda: network.decoder(state["U-Net"]),
+        "decoder": lambda: network.decoder(state["U-Net"], every_layer=False),
         "ranking": lambda: model.rank(Inference(state["superpoints"], state["decoder"])),
     }
 

@@ -67,7 +67,7 @@ def score_model(model: Segmenter, dataset: Dataset, options: Options, progress: 
             raise ScanError(f"{name}: has no labels to score against; use --submission or --save-predictions")
         for heading, angle in enumerate(angles or [0.0]):
             scan = _turned(example.scan, angle, options.bare)
-            inference = model.infer(scan)
+            inference = model.infer(scan, options.by_layer)
             predictions = _predictions(model, inference)
             if options.save_to and heading == 0:
                 write_predictions(options.save_to, name, predictions)

@@ -125,11 +125,11 @@ class Segmenter:
                 raise ScanError("is the file that this model was loaded from; choose another")
             save_network(self.network, Path(path), half=half)
 
-    def infer(self, scan: Scan) -> Inference:
+    def infer(self, scan: Scan, every_layer: bool = False) -> Inference:
         with naming(scan.path):
             scene = prepare_scene(scan, self.config.preparation)
         with torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16"):
-            return Inference(scene, self.network(self.network.batch([scene]))[0])
+            return Inference(scene, self.network(self.network.batch([scene]), every_layer)[0])
 
     def rank(self, inference: Inference, layer: int = -1) -> Ranked:
         return rank(inference.decoded.layers[layer], inference.superpoint_points, self.config.ranking)

@@ -1,4 +1,4 @@
-"""A stable radix sort. On keys in which few bits vary, it is several times faster than NumPy's sorts."""
+"""Stable sorts by counting. On keys in which few bits vary, they are several times faster than NumPy's sorts."""
 
 import numpy as np
 
@@ -30,3 +30,20 @@ def rising_order(keys: np.ndarray) -> np.ndarray:
             next_keys[place], next_order[place], next_free[bucket] = keys[row], order[row], place + 1
         keys, next_keys, order, next_order, shift = next_keys, keys, next_order, order, shift + DIGIT_BITS
     return order
+
+
+@kernel
+def counting_sort(groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of (N,) int32 groups in order of group, without those of group -1, and where each group stops."""
+    next_free = np.zeros(count + 1, np.int64)
+    for group in groups:
+        if group >= 0:
+            next_free[group + 1] += 1
+    for group in range(count):
+        next_free[group + 1] += next_free[group]
+    order = np.empty(next_free[count], np.int32)
+    for row in range(len(groups)):
+        if groups[row] >= 0:
+            order[next_free[groups[row]]] = row
+            next_free[groups[row]] += 1
+    return order, next_free[:count]

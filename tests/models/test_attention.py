@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from scanseg.models.positions import farthest_points
+from scanseg.models.positions import distances_beyond, farthest_points
 from scanseg.models.relative_tables import RelativeTables
 from scanseg.models.transformer import DecoderConfig, attend
 
@@ -48,6 +48,15 @@ def test_relative_tables_give_the_same_with_and_without_gradients():
     with torch.no_grad():
         compiled = tables(q @ k.mT, *others)
     torch.testing.assert_close(compiled, tables(q @ k.mT, *others), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_distances_are_to_the_nearest_place_in_a_box(order, dtype):
+    middles, halves, points = (torch.rand(2, count, 3, dtype=dtype) for count in (5, 5, 70))
+    nearest = points[:, None].clamp((middles - halves / 4)[:, :, None], (middles + halves / 4)[:, :, None])
+    expected = (points[:, None] - nearest).norm(order, 3)
+    torch.testing.assert_close(distances_beyond(middles, halves / 4, points, order), expected)
 
 
 def test_farthest_points_weigh_distance_and_skip_padding():

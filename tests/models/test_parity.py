@@ -115,6 +115,15 @@ def test_float32_kernels_stay_close(paper):
     assert np.quantile(error, 0.99) < 1e-2
 
 
+def test_asking_for_the_last_layer_alone_does_not_change_it(paper):
+    network = paper[1]
+    scene = golden_scene(len(network.config.preparation.scales))[0]
+    with torch.no_grad():
+        scales = network.pool(network.batch([scene]))
+        (alone,), (*_, last) = (network.decoder(scales, every_layer).layers for every_layer in (False, True))
+    torch.testing.assert_close(vars(alone), vars(last), atol=0, rtol=0)
+
+
 def test_sizes_equal_the_papers(paper):
     model, network = paper
     dead = sum(

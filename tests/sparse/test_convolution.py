@@ -150,6 +150,26 @@ def test_batch_statistics_train_as_torch_does():
     torch.testing.assert_close(ours.norm.state_dict(), theirs.state_dict())
 
 
+@pytest.mark.parametrize("width", [7, 32])
+def test_a_norm_inside_the_convolution_equals_one_after_it(width):
+    grid, norm = random_grid(3, 9000, 30), NormRelu(width, "batch").eval()
+    for tensor in (norm.norm.weight, norm.norm.bias, norm.norm.running_mean, norm.norm.running_var):
+        torch.nn.init.uniform_(tensor, 0.5, 2)
+    x, weight = torch.randn(len(grid), 5), torch.randn(27, 5, width)
+    with torch.no_grad():
+        inside = convolve(x, weight, grid.neighbours, then=(norm, grid))
+    torch.testing.assert_close(inside, norm.norm(convolve(x, weight, grid.neighbours)).relu(), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["window", "single"])
+def test_a_weight_gradient_in_slabs_is_the_whole_one(kind):
+    table = tables(random_grid(7, 40000, 40))[kind]
+    x, gradient = torch.randint(-3, 4, (2, table.inputs, 16)).float()
+    exact = plain.weight_gradient(x, gradient, table, torch.float32)
+    for operands in (torch.float32, torch.bfloat16):
+        assert torch.equal(cpu.weight_gradient(x, gradient, table, operands), exact)
+
+
 def test_scene_statistics_ignore_batch_mates():
     grid, layer = random_grid(3), NormRelu(4, "scene")
     x, first = torch.randn(len(grid), 4), grid.scene_sizes[0]

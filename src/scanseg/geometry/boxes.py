@@ -17,9 +17,9 @@ def fit_box(rows: np.ndarray, places: Callable[[np.ndarray], np.ndarray], frame:
     plan, heading = (frame.rotation[:2] @ (sample - frame.origin).T).astype(np.float32), 0.0
     for step in np.radians([3, 0.2]):
         angles = heading + step * np.arange(-15, 15)
-        cos, sin = np.cos(angles, dtype=np.float32)[:, None], np.sin(angles, dtype=np.float32)[:, None]
-        areas = np.ptp(cos * plan[0] + sin * plan[1], axis=1) * np.ptp(cos * plan[1] - sin * plan[0], axis=1)
-        heading = angles[areas.argmin()]
+        sides = np.append(angles, angles + np.pi / 2)
+        widths = np.ptp(np.stack([np.cos(sides), np.sin(sides)], 1, dtype=np.float32) @ plan, axis=1)
+        heading = angles[widths.reshape(2, -1).prod(0).argmin()]
     rotation, low, high = frame.rotation.T @ turn_about_z(heading), np.full(3, np.inf), np.full(3, -np.inf)
     for start in range(0, len(rows), CHUNK):
         along = rotation.T @ (places(rows[start : start + CHUNK]) - frame.origin).T

@@ -3,6 +3,7 @@
 import numpy as np
 
 from scanseg.compiled import kernel
+from scanseg.sorting import counting_sort
 
 AXIS_BITS = 21  # a cell's three indices share one int64; the grid repeats after 2**21 cells
 
@@ -93,20 +94,3 @@ def _group_bounds(xyz: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray
             bounds[group, axis] = min(bounds[group, axis], xyz[point, axis])
             bounds[group, 3 + axis] = min(bounds[group, 3 + axis], -xyz[point, axis])
     return bounds
-
-
-@kernel
-def counting_sort(groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of (N,) int32 groups in order of group, without those of group -1, and where each group stops."""
-    next_free = np.zeros(count + 1, np.int64)
-    for group in groups:
-        if group >= 0:
-            next_free[group + 1] += 1
-    for group in range(count):
-        next_free[group + 1] += next_free[group]
-    order = np.empty(next_free[count], np.int32)
-    for row in range(len(groups)):
-        if groups[row] >= 0:
-            order[next_free[groups[row]]] = row
-            next_free[groups[row]] += 1
-    return order, next_free[:count]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scanseg.geometry.cells import cell_groups, counting_sort
+from scanseg.geometry.cells import cell_groups
+from scanseg.sorting import counting_sort
 
 CELL = np.array([0.25, 0.25, 0.1])  # tiles are made of these, so planning does not grow with a scan's density
 WHOLE, CORE, MARGIN = 10.0, 7.0, 1.25  # metres: the widest scan left whole; a tile without its overlap; the overlap

@@ -129,7 +129,7 @@ class MaftDecoder(nn.Module):
         ):
             nn.init.zeros_(parameter)
 
-    def forward(self, scales: Sequence[Superpoints]) -> Decoded:
+    def forward(self, scales: Sequence[Superpoints], every_layer: bool = True) -> Decoded:
         config, fine = self.config, scales[0]
         low = fine.xyz.masked_fill(fine.padding[..., None], torch.inf).amin(1, keepdim=True)
         span = (fine.xyz.masked_fill(fine.padding[..., None], -torch.inf).amax(1, keepdim=True) - low).clamp(min=1e-6)
@@ -159,13 +159,13 @@ class MaftDecoder(nn.Module):
             if self.queries is None
             else self.queries.expand(len(xyz), -1, -1)
         )
-        anchor, mask_query, predictions = xyz, None, []
-        for step, layer in enumerate([*self.layers] * config.rounds):
+        anchor, mask_query, predictions, layers = xyz, None, [], [*self.layers] * config.rounds
+        for step, layer in enumerate(layers):
             keys, encoding = shared[step % len(shared)], self.query_encoding((xyz - low) / span)
             allowed = ~keys.padding[:, None, None]
             if mask_query is not None and (threshold := config.attention_threshold):
-                masks = mask_query @ keys.mask_features.mT if levels else predictions[-1].mask_logits
-                allowed = allowed_by_mask(masks, keys.padding, math.log(threshold / (1 - threshold)))
+                masks = mask_query.detach() @ keys.mask_features.detach().mT
+                allowed = allowed_by_mask(widened(masks), keys.padding, math.log(threshold / (1 - threshold)))
             position = self.position_embedding(encoding)
             x = layer(
                 x, xyz, encoding * self.conditioning(x) if self.conditioning else encoding, position, keys, allowed
@@ -173,12 +173,10 @@ class MaftDecoder(nn.Module):
 
             embedding = self.out_norm(x)
             mask_query = self.mask_query(embedding)
-            class_logits, scores = (widened(self.classes(embedding)), None) if levels else self.heads(embedding)
-            predictions.append(
-                Prediction(
-                    class_logits, widened(mask_query @ mask_features.mT), scores, anchor + self.centre(embedding)
-                )
-            )
+            if every_layer or step == len(layers) - 1:
+                class_logits, scores = (widened(self.classes(embedding)), None) if levels else self.heads(embedding)
+                mask_logits = widened(mask_query @ mask_features.mT)
+                predictions.append(Prediction(class_logits, mask_logits, scores, anchor + self.centre(embedding)))
             if self.refinement:
                 # The next centre is built on the undetached position, which is all that trains the refinement.
                 anchor = xyz + self.refinement(embedding)

@@ -47,7 +47,7 @@ class Msta3dDecoder(nn.Module):
         if config.box_regulariser:
             self.box_features, self.regulariser = mlp(in_width, width, BOX_WIDTH), nn.Linear(width, width)
 
-    def forward(self, scales: Sequence[Superpoints]) -> Decoded:
+    def forward(self, scales: Sequence[Superpoints], every_layer: bool = True) -> Decoded:
         fine = scales[0]
         keys = [self.keys(scale.features) for scale in scales]
         mask_features = [self.mask_features(scale.features) for scale in scales]
@@ -57,26 +57,30 @@ class Msta3dDecoder(nn.Module):
         x, predictions = self.queries.expand(len(fine.features), -1, -1), []
         for layer in self.layers:
             embedding = self.out_norm(x)
-            predictions.append(self._predict(embedding, mask_features[0]))
-            allowed = [allowed_by_mask(predictions[-1].mask_logits, fine.padding)]
+            mask_logits, boxes = self._masks_and_boxes(embedding, mask_features[0])
+            if every_layer:
+                predictions.append(self._predict(embedding, mask_logits, boxes))
+            allowed = [allowed_by_mask(mask_logits, fine.padding)]
             for coarse, features in zip(scales[1:], mask_features[1:]):
                 if self.config.masks_coarse_attention:
                     allowed.append(allowed_by_mask(embedding[..., :-BOX_WIDTH] @ features.mT, coarse.padding))
                 else:
                     allowed.append(~coarse.padding[:, None, None])
             x = layer(x, keys, allowed)
-        return Decoded([*predictions, self._predict(self.out_norm(x), mask_features[0])])
+        embedding = self.out_norm(x)
+        return Decoded([*predictions, self._predict(embedding, *self._masks_and_boxes(embedding, mask_features[0]))])
 
-    def _predict(self, embedding: Tensor, mask_features: Tensor) -> Prediction:
-        class_logits, scores = self.heads(embedding)
+    def _masks_and_boxes(self, embedding: Tensor, mask_features: Tensor) -> tuple[Tensor, Tensor | None]:
         boxes = None if self.box is None else widened(self.box(embedding))
+        if not self.config.box_regulariser or boxes is None:
+            return embedding[..., :-BOX_WIDTH] @ mask_features.mT, boxes
+        # Eq. 4 is linear in [mask features, box - box features], so its layer moves to the query's side and
+        # the (Q, M, width) tensor is never built. The query's own box then adds one number to all its logits.
+        pulled = embedding @ self.regulariser.weight
+        shift = (pulled[..., -BOX_WIDTH:] * boxes).sum(2) + embedding @ self.regulariser.bias
+        return pulled @ mask_features.mT + shift[..., None], boxes
+
+    def _predict(self, embedding: Tensor, mask_logits: Tensor, boxes: Tensor | None) -> Prediction:
+        class_logits, scores = self.heads(embedding)
         box_scores = None if self.box_score is None else widened(self.box_score(embedding))[..., 0]
-        if self.config.box_regulariser and boxes is not None:
-            # Eq. 4 is linear in [mask features, box - box features], so its layer moves to the query's side and
-            # the (Q, M, width) tensor is never built. The query's own box then adds one number to all its logits.
-            pulled = embedding @ self.regulariser.weight
-            shift = (pulled[..., -BOX_WIDTH:] * boxes).sum(2) + embedding @ self.regulariser.bias
-            mask_logits = pulled @ mask_features.mT + shift[..., None]
-        else:
-            mask_logits = embedding[..., :-BOX_WIDTH] @ mask_features.mT
         return Prediction(class_logits, widened(mask_logits), scores, boxes=boxes, box_scores=box_scores)

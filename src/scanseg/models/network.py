@@ -46,10 +46,10 @@ class Network(nn.Module):
         weight = next(self.parameters())
         return Batch.of(scenes, weight.device, weight.dtype, self.backbone.least_grid)
 
-    def forward(self, batch: Batch) -> tuple[Decoded, Superpoints]:
-        """The decoder's output, and the superpoints that its masks are over."""
+    def forward(self, batch: Batch, every_layer: bool = True) -> tuple[Decoded, Superpoints]:
+        """The decoder's output, of every layer or only the last, and the superpoints that its masks are over."""
         scales = self.pool(batch)
-        return self.decoder(scales), scales[0]
+        return self.decoder(scales, every_layer), scales[0]
 
     def pool(self, batch: Batch) -> list[Superpoints]:
         grids = batch.grid.levels(len(self.backbone.widths))

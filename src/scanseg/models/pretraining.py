@@ -34,5 +34,5 @@ class PretrainingHeads(nn.Module):
         super().__init__()
         self.classes, self.offsets = _Head(in_widths[0], class_count + len(SURFACES)), _Head(in_widths[0], 3)
 
-    def forward(self, scales: Sequence[Superpoints]) -> Decoded:
+    def forward(self, scales: Sequence[Superpoints], every_layer: bool = True) -> Decoded:
         return Decoded([], Votes(self.classes(scales[0]), offsets=self.offsets(scales[0])))

@@ -6,8 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from scanseg.compiled import kernel
 from scanseg.models.config import Ranking
 from scanseg.models.contract import Prediction
+from scanseg.sparse.cpu_arrays import as_array
 
 SAME_OBJECT = 0.5  # IoU
 
@@ -39,7 +41,7 @@ def rank(prediction: Prediction, points: Tensor, ranking: Ranking) -> Ranked:
             1e-6 * torch.eye(len(iou), device=iou.device)
         )
         say /= say.sum(1, keepdim=True)
-        chances, inside = say @ chances, say @ inside
+        chances, inside = say @ chances, _sparse_product(say, inside)
         masks = inside > 0.5
     utility, sizes = chances * quality, masks.to(points) @ points
     certainty = (inside * masks).sum(1) / (masks.sum(1, dtype=inside.dtype) + 1e-6)
@@ -60,9 +62,28 @@ def rank(prediction: Prediction, points: Tensor, ranking: Ranking) -> Ranked:
 
 def _iou(masks: Tensor, points: Tensor) -> Tensor:
     """(Q, Q), of (Q, M) masks."""
-    shared = masks * points @ masks.to(points).T
+    shared = _sparse_product(masks * points, masks.T)
     sizes = shared.diagonal()
     return shared / (sizes[:, None] + sizes - shared).clamp(min=1)
+
+
+def _sparse_product(left: Tensor, right: Tensor) -> Tensor:
+    """left @ right, where most of `left` is 0: a mask holds few superpoints, and a query has few duplicates."""
+    if not left.is_cpu:
+        return left @ right.to(left)
+    out = left.new_zeros(len(left), right.shape[1])
+    _add_scaled_rows(as_array(left), as_array(right), out.numpy())
+    return out
+
+
+@kernel
+def _add_scaled_rows(factors: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    for target in range(len(out)):
+        for source in range(len(rows)):
+            factor = factors[target, source]
+            if factor != 0:
+                for column in range(out.shape[1]):
+                    out[target, column] += factor * rows[source, column]
 
 
 def _first_of_each(duplicates: Tensor, scores: Tensor) -> Tensor:

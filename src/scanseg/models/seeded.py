@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scanseg.models.contract import Decoded, Prediction, Superpoints, Votes
-from scanseg.models.positions import farthest_points
+from scanseg.models.positions import distances_beyond, farthest_points
 from scanseg.models.transformer import DecoderConfig, Heads, TwinLayer, key_projection, mlp, widened
 from scanseg.objects import SURFACES
 
@@ -47,7 +47,7 @@ class SeededDecoder(nn.Module):
         for parameter in (*self.box_step[-1].parameters(), *self.mask_slopes.parameters()):
             nn.init.zeros_(parameter)
 
-    def forward(self, scales: Sequence[Superpoints]) -> Decoded:
+    def forward(self, scales: Sequence[Superpoints], every_layer: bool = True) -> Decoded:
         fine = scales[0]
         keys = [self._keys(scale) for scale in scales]
         offset, extent = widened(self.vote_box(keys[0])).chunk(2, 2)
@@ -77,6 +77,8 @@ class SeededDecoder(nn.Module):
             refined = boxes + widened(self.box_step(x))
             boxes = refined.detach()
             outside, disagreement = _distance_outside(boxes, fine.xyz), _box_distance(boxes, voted)
+            if not every_layer and layer is not self.layers[-1]:
+                continue
             level, outside_slope, vote_slope = widened(self.mask_slopes(x))[..., None].unbind(2)
             likeness = widened(self.mask_query(x) * self.config.width**-0.5 @ mask_features.mT)
             mask_logits = (likeness + (level + 1)).addcmul_(-6 * functional.softplus(outside_slope), outside)
@@ -91,14 +93,10 @@ class SeededDecoder(nn.Module):
 
 def _box_distance(boxes: Tensor, others: Tensor) -> Tensor:
     """(B, Q, M) root mean square distance between corners, for (B, Q, 6) and (B, M, 6) boxes."""
-    with torch.autocast(boxes.device.type, enabled=False):
-        return torch.cdist(boxes, others).mul_(0.5**0.5).clamp_(max=FAR)
+    return distances_beyond(boxes, torch.zeros_like(boxes), others, 2).mul_(0.5**0.5).clamp_(max=FAR)
 
 
 def _distance_outside(boxes: Tensor, xyz: Tensor) -> Tensor:
     """(B, Q, M) how far, summed over the axes, each of the (B, M, 3) points lies outside each box."""
-    low, high = boxes.mT[..., None].chunk(2, 1)
-    middles, halves, total = (low + high) / 2, (high - low) / 2, boxes.new_zeros(*boxes.shape[:2], xyz.shape[1])
-    for axis, points in enumerate(xyz.mT.contiguous().unbind(1)):  # one at a time, to stay in cache
-        total += (points[:, None] - middles[:, axis]).abs_().sub_(halves[:, axis]).clamp_(min=0)
-    return total.clamp_(max=FAR)
+    low, high = boxes.chunk(2, 2)
+    return distances_beyond((low + high) / 2, (high - low) / 2, xyz, 1).clamp_(max=FAR)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from scanseg.models.contract import Decoded, Prediction, Superpoints
 from scanseg.models.transformer import DecoderConfig, Heads, TwinLayer, allowed_by_mask, key_projection, mlp, widened
@@ -24,17 +24,17 @@ class SpformerDecoder(nn.Module):
         self.layers = nn.ModuleList(TwinLayer(config, False, config.cross_norm) for _ in range(config.layers))
         self.out_norm, self.heads = nn.LayerNorm(width), Heads(width, class_count)
 
-    def forward(self, scales: Sequence[Superpoints]) -> Decoded:
+    def forward(self, scales: Sequence[Superpoints], every_layer: bool = True) -> Decoded:
         superpoints = scales[0]
         keys, mask_features = self.keys(superpoints.features), self.mask_features(superpoints.features)
         x = self.queries.expand(len(keys), -1, -1)
-        predictions = [self._predict(x, mask_features)]
-        for layer in self.layers:
-            x = layer(x, [keys], [allowed_by_mask(predictions[-1].mask_logits, superpoints.padding)])
-            predictions.append(self._predict(x, mask_features))
+        predictions = []
+        for layer in [*self.layers, None]:
+            embedding = self.out_norm(x)
+            mask_logits = embedding @ mask_features.mT
+            if every_layer or layer is None:
+                class_logits, scores = self.heads(embedding)
+                predictions.append(Prediction(class_logits, widened(mask_logits), scores))
+            if layer is not None:
+                x = layer(x, [keys], [allowed_by_mask(mask_logits, superpoints.padding)])
         return Decoded(predictions)
-
-    def _predict(self, x: Tensor, mask_features: Tensor) -> Prediction:
-        embedding = self.out_norm(x)
-        class_logits, scores = self.heads(embedding)
-        return Prediction(class_logits, widened(embedding @ mask_features.mT), scores)

@@ -37,8 +37,8 @@ class Residual(nn.Module):
 
     def forward(self, x: Tensor, grid: Grid) -> Tensor:
         shortcut = x if self.shortcut is None else self.shortcut(x, grid.window(1))
-        x = self.first(self.first_norm(x, grid), grid.neighbours)
-        return self.second(self.second_norm(x, grid), grid.neighbours, onto=shortcut)
+        x = self.first(self.first_norm(x, grid), grid.neighbours, then=(self.second_norm, grid))
+        return self.second(x, grid.neighbours, onto=shortcut)
 
 
 class Level(nn.Module):

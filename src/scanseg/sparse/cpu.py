@@ -4,6 +4,7 @@ Every output row is summed by one thread in a fixed order, so results do not dep
 No torch operation runs between kernels, because torch's threads keep spinning on the cores after one.
 """
 
+import math
 import weakref
 
 import numpy as np
@@ -21,27 +22,37 @@ from scanseg.sparse.cpu_arrays import (
     as_tensor,
     empty,
     empty_like,
-    keep_alive,
     pack_panels,
 )
+from scanseg.sparse.cpu_norm import scale_shift_relu
 from scanseg.sparse.cpu_numbers import convert
 from scanseg.sparse.table import Table
 
 TILE_FLOATS = 80_000  # a tile's input and output rows stay in a core's own cache
 GRADIENT_PAIRS = 96  # their rows stay in the first-level cache while every block of the product is summed
 STRIDE = 64  # tiles begin at multiples of this many output rows
+MOST_SLABS = 8
+NO_NORM = np.empty((0, 0), np.float32)
 
 # For each of K offsets: its input rows, its output rows, and how many pairs come before each stride.
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]
 _pairs_of: weakref.WeakKeyDictionary[Table, Pairs] = weakref.WeakKeyDictionary()
 
 
-def convolve(x: Tensor, weight: Tensor, table: Table, operands: torch.dtype, onto: Tensor | None = None) -> Tensor:
+def convolve(
+    x: Tensor,
+    weight: Tensor,
+    table: Table,
+    operands: torch.dtype,
+    onto: Tensor | None = None,
+    then: np.ndarray = NO_NORM,
+) -> Tensor:
+    """`then` holds the terms of a norm and ReLU, which each tile takes while it is in cache. It needs whole panels."""
     paired, width = operands == torch.bfloat16, weight.shape[2]
     inputs, panels = as_operand(x, 1 + paired, paired), pack_panels(weight, paired)
     y = empty_like(x, table.outputs, width)
     start = y[:0] if onto is None else as_array(onto)
-    in_parallel(_convolve, len(y), inputs, panels, *_pairs(table), paired, start, y, grain=2 * STRIDE)
+    in_parallel(_convolve, len(y), inputs, panels, *_pairs(table), paired, start, then, y, grain=2 * STRIDE)
     return as_tensor(y)
 
 
@@ -49,9 +60,12 @@ def weight_gradient(x: Tensor, y_gradient: Tensor, table: Table, operands: torch
     paired = operands == torch.bfloat16
     inputs = as_operand(x, LANES if paired else GRADIENT_ROWS, paired)
     gradient = as_operand(y_gradient, COLUMNS, paired)
-    out = empty(len(table.rows), inputs.shape[1] << paired, gradient.shape[1] << paired)
-    in_parallel(_weight_gradient, len(out), inputs, gradient, *_pairs(table), paired, out)
-    return torch.from_numpy(out[:, : x.shape[1], : y_gradient.shape[1]])
+    shape = len(table.rows), inputs.shape[1] << paired, gradient.shape[1] << paired
+    # Where the rows outweigh the result, threads share them by slabs, so that each row is read once.
+    slabs = min(MOST_SLABS, 1 + (inputs.size + gradient.size) // (5 * math.prod(shape) + TILE_FLOATS))
+    parts = empty(slabs, *shape)
+    in_parallel(_weight_gradient, slabs * len(table.rows), inputs, gradient, *_pairs(table), paired, parts)
+    return torch.from_numpy((parts.sum(0) if slabs > 1 else parts[0])[:, : x.shape[1], : y_gradient.shape[1]])
 
 
 def _pairs(table: Table) -> Pairs:
@@ -80,7 +94,8 @@ def _list_pairs(
 @kernel
 def _convolve(
     start: int, stop: int, x: np.ndarray, panels: np.ndarray,
-    sources: np.ndarray, targets: np.ndarray, before: np.ndarray, paired: bool, onto: np.ndarray, y: np.ndarray,
+    sources: np.ndarray, targets: np.ndarray, before: np.ndarray, paired: bool,
+    onto: np.ndarray, then: np.ndarray, y: np.ndarray,
 ) -> None:  # fmt: skip
     depth, width = x.shape[1], panels.shape[1] * COLUMNS
     tiles = max(1, -(-(stop - start) // max(256, TILE_FLOATS // (depth + width))))
@@ -103,50 +118,60 @@ def _convolve(
                         blocks.paired_forward_block(block)
                     else:
                         blocks.forward_block(block)
-        convert(0, last - first, sums, y[first:last])
+        if len(then):
+            scale_shift_relu(0, last - first, sums, then, y[first:last])
+        else:
+            convert(0, last - first, sums, y[first:last])
 
 
 @kernel
 def _weight_gradient(
     start: int, stop: int, x: np.ndarray, g: np.ndarray,
-    sources: np.ndarray, targets: np.ndarray, before: np.ndarray, paired: bool, out: np.ndarray,
+    sources: np.ndarray, targets: np.ndarray, before: np.ndarray, paired: bool, parts: np.ndarray,
 ) -> None:  # fmt: skip
-    depth, width, chunk = out.shape[1], out.shape[2], GRADIENT_PAIRS << paired
-    strides, tile = before.shape[1] - 1, max(512, TILE_FLOATS // (x.shape[1] + g.shape[1])) // STRIDE
+    """`start` and `stop` count the matrices of the (slabs, K, in, out) parts."""
+    (slabs, offsets, depth, width), strides = parts.shape, before.shape[1] - 1
+    chunk, tile = GRADIENT_PAIRS << paired, max(512, TILE_FLOATS // (x.shape[1] + g.shape[1])) // STRIDE
     x_words, g_words = aligned_zeros(GRADIENT_PAIRS, depth), aligned_zeros(GRADIENT_PAIRS, width)
     in_order, zeros = np.arange(GRADIENT_PAIRS).astype(np.int32), np.zeros(max(depth, width), np.float32)
-    out[start:stop].ravel()[:] = 0
-    for first in range(0, strides, tile):
-        for offset in range(start, stop):
-            low, high = before[offset, first], before[offset, min(first + tile, strides)]
-            for pair in range(low, high, chunk):
-                steps = min(chunk, high - pair)
-                x_rows, g_rows = sources[offset, pair : pair + steps], targets[offset, pair : pair + steps]
-                x_at, g_at, pairs = address(x), address(g), (address(x_rows), address(g_rows), steps)
-                if paired:  # the sum runs over rows here, so two rows must share a word
-                    _interleave(x, x_rows, zeros, x_words)
-                    _interleave(g, g_rows, zeros, g_words)
-                    x_at, g_at, pairs = (
-                        address(x_words),
-                        address(g_words),
-                        (address(in_order), address(in_order), (steps + 1) // 2),
-                    )
-                for column in range(0, width, COLUMNS):
-                    for row in range(0, depth, GRADIENT_ROWS):
-                        out_at = address(out) + 4 * ((offset * depth + row) * width + column)
-                        block = (x_at + 4 * row, depth, g_at + 4 * column, width, out_at, *pairs)
-                        if paired:
-                            blocks.paired_gradient_block(block)
-                        else:
-                            blocks.gradient_block(block)
-    keep_alive((x_words, g_words, in_order))
+    parts.ravel()[start * depth * width : stop * depth * width] = 0
+    for slab in range(start // offsets, -(-stop // offsets)):
+        slab_stop = (slab + 1) * strides // slabs
+        for first in range(slab * strides // slabs, slab_stop, tile):
+            for offset in range(max(0, start - slab * offsets), min(offsets, stop - slab * offsets)):
+                low, high, out = (
+                    before[offset, first],
+                    before[offset, min(first + tile, slab_stop)],
+                    parts[slab, offset],
+                )
+                for pair in range(low, high, chunk):
+                    steps = min(chunk, high - pair)
+                    x_rows, g_rows = sources[offset, pair : pair + steps], targets[offset, pair : pair + steps]
+                    if paired:  # the sum runs over rows here, so two rows must share a word
+                        _interleave(x, x_rows, zeros, x_words)
+                        _interleave(g, g_rows, zeros, g_words)
+                        x_rows = g_rows = in_order[: (steps + 1) // 2]
+                    _add_outer_products(x_words if paired else x, g_words if paired else g, x_rows, g_rows, paired, out)
+
+
+@kernel
+def _add_outer_products(
+    x: np.ndarray, g: np.ndarray, x_rows: np.ndarray, g_rows: np.ndarray, paired: bool, out: np.ndarray
+) -> None:
+    (depth, width), pairs = out.shape, (address(x_rows), address(g_rows), len(x_rows))
+    for column in range(0, width, COLUMNS):
+        for row in range(0, depth, GRADIENT_ROWS):
+            out_at = address(out) + 4 * (row * width + column)
+            block = (address(x) + 4 * row, depth, address(g) + 4 * column, width, out_at, *pairs)
+            if paired:
+                blocks.paired_gradient_block(block)
+            else:
+                blocks.gradient_block(block)
 
 
 @kernel
 def _interleave(words: np.ndarray, rows: np.ndarray, zeros: np.ndarray, out: np.ndarray) -> None:
-    row_bytes, vectors = 2 * out.shape[1], out.shape[1] // LANES
+    row_bytes, vectors, words_at = 2 * out.shape[1], out.shape[1] // LANES, address(words)
     for place in range(0, len(rows), 2):
-        second = address(words) + row_bytes * rows[place + 1] if place + 1 < len(rows) else address(zeros)
-        blocks.interleave_rows(
-            (address(words) + row_bytes * rows[place], second, address(out) + row_bytes * place, vectors)
-        )
+        second = words_at + row_bytes * rows[place + 1] if place + 1 < len(rows) else address(zeros)
+        blocks.interleave_rows((words_at + row_bytes * rows[place], second, address(out) + row_bytes * place, vectors))

@@ -14,6 +14,10 @@ from scanseg.sparse.cpu_numbers import convert, load, store
 
 CACHE_LINE = 64  # bytes
 
+# glibc keeps freed memory up to twice the largest block freed so far, if that was under 32 MiB (see mallopt(3)).
+# Freeing this untouched one spares each room thousands of page faults.
+np.empty(31 << 20, np.uint8)
+
 
 def suits_kernels(tensor: Tensor) -> bool:
     return tensor.is_cpu and tensor.dtype in (torch.float32, torch.bfloat16)

@@ -19,11 +19,15 @@ RUN = 8
 CHUNK = 2048  # rows that one thread sums in float32; fixed, so that the number of threads does not change a sum
 
 
-def scale_shift_relu(x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, epsilon: float) -> Tensor:
-    """With given statistics, and without a gradient."""
-    terms = _repeated(as_array(mean), as_array(weight) / np.sqrt(as_array(variance) + epsilon), as_array(bias))
+def fixed_terms(weight: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, epsilon: float) -> np.ndarray:
+    """What the kernels take for given statistics."""
+    return _repeated(as_array(mean), as_array(weight) / np.sqrt(as_array(variance) + epsilon), as_array(bias))
+
+
+def apply_terms(x: Tensor, terms: np.ndarray) -> Tensor:
+    """Without a gradient."""
     y = empty_like(x)
-    in_parallel(_scale_shift_relu, len(x), as_array(x), terms, y, grain=CHUNK)
+    in_parallel(scale_shift_relu, len(x), as_array(x), terms, y, grain=CHUNK)
     return as_tensor(y)
 
 
@@ -42,7 +46,7 @@ class NormaliseRelu(torch.autograd.Function):
             mean, variance = first + offset, np.maximum(square - offset**2, 0)
             inverse_spread = 1 / np.sqrt(variance + np.float32(epsilon))
             terms = _repeated(mean, as_array(weight) * inverse_spread, as_array(bias))
-            in_parallel(_scale_shift_relu, len(part), part, terms, y[group], grain=CHUNK)
+            in_parallel(scale_shift_relu, len(part), part, terms, y[group], grain=CHUNK)
             context.groups.append((group, terms, inverse_spread))
             moments.append((mean, variance))
         context.save_for_backward(x)
@@ -85,7 +89,7 @@ def _moments(start: int, stop: int, x: np.ndarray, centre: np.ndarray, sums: np.
 
 
 @kernel
-def _scale_shift_relu(start: int, stop: int, x: np.ndarray, terms: np.ndarray, y: np.ndarray) -> None:
+def scale_shift_relu(start: int, stop: int, x: np.ndarray, terms: np.ndarray, y: np.ndarray) -> None:
     mean, scale, bias, end = terms[0], terms[1], terms[2], stop * x.shape[1]
     for first in range(start * x.shape[1], end, len(mean)):
         for place in range(min(len(mean), end - first)):

@@ -5,10 +5,12 @@ import os
 from types import ModuleType
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from scanseg.sparse import cpu, cpu_arrays, cpu_norm, plain
+from scanseg.sparse.blocks import COLUMNS
 from scanseg.sparse.grid import Grid
 from scanseg.sparse.table import Table
 
@@ -16,8 +18,10 @@ TRITON_SWITCH = "SCANSEG_TRITON"
 Statistics = Literal["batch", "scene"]
 
 
-def convolve(x: Tensor, weight: Tensor, table: Table, onto: Tensor | None = None) -> Tensor:
-    """y[v] = onto[v] + Σₖ x[table.rows[k, v]] @ weight[k], for x (inputs, in) and weight (K, in, out).
+def convolve(
+    x: Tensor, weight: Tensor, table: Table, onto: Tensor | None = None, then: "tuple[NormRelu, Grid] | None" = None
+) -> Tensor:
+    """y[v] = onto[v] + Σₖ x[table.rows[k, v]] @ weight[k], for x (inputs, in) and weight (K, in, out); `then` a norm.
 
     Under autocast the products are in the lower precision; sums keep the weight's, and the result has x's.
     """
@@ -26,9 +30,13 @@ def convolve(x: Tensor, weight: Tensor, table: Table, onto: Tensor | None = None
     operands = torch.get_autocast_dtype(device) if autocast else weight.dtype
     x = x if x.dtype == operands else x.to(weight.dtype)
     if back_end(weight, operands) is cpu and not torch.is_grad_enabled():  # the wrappers take a fifth of a millisecond
-        return cpu.convolve(x, weight, table, operands, onto)
-    with torch.autocast(device, enabled=False):
-        return _Convolve.apply(x, weight, table, operands, onto)
+        if then and weight.shape[2] % COLUMNS == 0 and (terms := then[0].fixed_terms()) is not None:
+            return cpu.convolve(x, weight, table, operands, onto, terms)
+        y = cpu.convolve(x, weight, table, operands, onto)
+    else:
+        with torch.autocast(device, enabled=False):
+            y = _Convolve.apply(x, weight, table, operands, onto)
+    return then[0](y, then[1]) if then else y
 
 
 def back_end(weight: Tensor, operands: torch.dtype) -> ModuleType:
@@ -77,8 +85,10 @@ class Convolution(nn.Module):
         bound = (in_width * size**3) ** -0.5
         self.weight = nn.Parameter(torch.empty(size**3, in_width, out_width).uniform_(-bound, bound))
 
-    def forward(self, x: Tensor, table: Table, onto: Tensor | None = None) -> Tensor:
-        return convolve(x, self.weight, table, onto)
+    def forward(
+        self, x: Tensor, table: Table, onto: Tensor | None = None, then: "tuple[NormRelu, Grid] | None" = None
+    ) -> Tensor:
+        return convolve(x, self.weight, table, onto, then)
 
 
 class NormRelu(nn.Module):
@@ -103,9 +113,16 @@ class NormRelu(nn.Module):
             variance.lerp_(batch_variance * (len(x) / (len(x) - 1)), norm.momentum)
             norm.num_batches_tracked += 1
             return y
-        if compiled and not self.training and not torch.is_grad_enabled():
-            return cpu_norm.scale_shift_relu(x, norm.weight, norm.bias, mean, variance, norm.eps)
+        if compiled and not torch.is_grad_enabled() and (fixed := self.fixed_terms()) is not None:
+            return cpu_norm.apply_terms(x, fixed)
         return batch_norm(norm, x).relu_()
+
+    def fixed_terms(self) -> np.ndarray | None:
+        """For the CPU kernels, unless the statistics come from the input."""
+        norm = self.norm
+        if self.training or norm.running_mean is None or norm.running_var is None:
+            return None
+        return cpu_norm.fixed_terms(norm.weight, norm.bias, norm.running_mean, norm.running_var, norm.eps)
 
 
 def batch_norm(norm: nn.Module, x: Tensor) -> Tensor:
