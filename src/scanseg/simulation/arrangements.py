@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scanseg.simulation import appliances, casework, colours, tables, upholstery
+from scanseg.simulation import alcoves, appliances, casework, chairs, colours, tables, upholstery
 from scanseg.simulation.furniture import Furniture
 from scanseg.simulation.pieces import Piece, about, block, group, grown, weld
 
@@ -77,15 +77,15 @@ class Arranger:
 
     def table_with_chairs(self, table_role: str, chair_role: str) -> Piece:
         table, chair = self.need(table_role), self.need(chair_role)
-        pitch, presence, chairs = chair.size[0] + self.rng.uniform(0.03, 0.25), self.rng.uniform(0.6, 1), []
+        pitch, presence, seats = chair.size[0] + self.rng.uniform(0.03, 0.25), self.rng.uniform(0.6, 1), []
         empty_side = self.rng.integers(10)
         for side in set(range(4)) - {empty_side}:
             length, across = table.size[:2] if side % 2 == 0 else table.size[1::-1]
             count = max(1, int(length / pitch))
             for x in (np.arange(count) - (count - 1) / 2) * pitch:
                 if self.rng.random() < presence * (1 if side % 2 == 0 else 0.7):
-                    chairs.append(self.seated(chair, x, -across / 2).turned(side * np.pi / 2))
-        return group([self.littered(table, self.rng.choice([0.3, 2.5])), *chairs])
+                    seats.append(self.seated(chair, x, -across / 2).turned(side * np.pi / 2))
+        return group([self.littered(table, self.rng.choice([0.3, 2.5])), *seats])
 
     def workplace(self, desk: Piece | None = None, chair: Piece | None = None) -> Piece:
         desk, chair = desk or self.need("desk"), chair or self.need("office_chair", "office_chair", "dining_chair")
@@ -128,7 +128,7 @@ class Arranger:
 
     def stack_of_chairs(self) -> Piece:
         """One object, as ScanNet labels it."""
-        chair, step = upholstery.side_chair(self.rng), self.rng.uniform(0.06, 0.11)
+        chair, step = chairs.side_chair(self.rng), self.rng.uniform(0.06, 0.11)
         return weld("chair", [chair.moved(0, -0.025 * i, step * i) for i in range(self.rng.integers(2, 7))])
 
     def sofa_corner(self) -> Piece:
@@ -170,18 +170,17 @@ class Arranger:
         screen = self.need("screen").grounded().scaled(1.4, 1, 1.4).moved(z=stand.bounds[1, 2])
         return group([self.littered(stand), screen if stand.size[2] < 1.2 else None])
 
-    def bath(self) -> Piece:
-        tub = self.need("bathtub")
-        if self.rng.random() < 0.3:
-            return tub
-        width = tub.size[0] * self.rng.uniform(0.25, 1)
-        curtain = upholstery.curtain(self.rng, width, self.rng.uniform(0.15, 0.5), 1.95, "shower curtain")
-        return group([tub, curtain.moved((tub.size[0] - width) / 2, tub.bounds[0, 1])])
+    def bath(self, ceiling: float) -> Piece:
+        rng, tub = self.rng, self.need("bathtub")
+        if rng.random() < 0.75:
+            tub = group([tub, alcoves.shower_curtain(rng, tub.size[0]).moved(0, tub.bounds[0, 1] + 0.04)])
+        return alcoves.between_walls(rng, tub, ceiling) if rng.random() < 0.3 else tub
 
     def vanity(self) -> Piece | None:
         if self.rng.random() < 0.45:
             return self.pick("sink")
-        unit = casework.worktop_unit(self.rng, self.rng.uniform(0.55, 1.7), self.fitting, True, 0.52)
+        hung = self.rng.random() < 0.2
+        unit = casework.worktop_unit(self.rng, self.rng.uniform(0.55, 1.7), self.fitting, True, 0.52, hung)
         return self.littered(unit, 3, 3)
 
     def pier(self, height: float) -> Piece:

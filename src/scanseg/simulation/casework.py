@@ -104,6 +104,12 @@ def bookshelf(rng: Random) -> Piece:
     return weld("bookshelf", [shelves(rng, size, colours.finish(rng), rng.uniform(0.35, 1))])
 
 
+def hung_bookshelf(rng: Random) -> Piece:
+    size = rng.uniform([0.8, 0.22, 0.5], [2.6, 0.34, 1.1])
+    books = shelves(rng, size, colours.finish(rng), rng.uniform(0.6, 1))
+    return weld("bookshelf", [books]).moved(z=rng.uniform(1.0, 1.25))
+
+
 def rack(rng: Random) -> Piece:
     """Deep shelves of boxes and bags, which ScanNet does not count as a bookshelf."""
     width, depth, height = rng.uniform([0.6, 0.35, 0.8], [1.9, 0.6, 2.1])
@@ -140,8 +146,10 @@ class Fitting:
         return cls(colours.finish(rng), colours.finish(rng), rng.uniform(0.76, 0.92), rng.uniform(0.03, 0.1))
 
 
-def worktop_unit(rng: Random, width: float, fitting: Fitting, with_sink: bool, depth: float = 0.6) -> Piece:
-    """Base cabinets, a counter and perhaps a sink: separate objects, as ScanNet labels them."""
+def worktop_unit(
+    rng: Random, width: float, fitting: Fitting, with_sink: bool, depth: float = 0.6, hung: bool = False
+) -> Piece:
+    """Base cabinets, a counter and perhaps a sink: separate objects, as ScanNet labels them. If `hung`, no cabinets."""
     colour, stone, height = fitting.colour, fitting.stone, fitting.height
     top, front = (height, fitting.top), -depth - rng.uniform(0.01, 0.05)
     # Only the front and sides reach the counter, so that the basin has room.
@@ -164,6 +172,8 @@ def worktop_unit(rng: Random, width: float, fitting: Fitting, with_sink: bool, d
         sink = weld("sink", [bowl, tap]).moved(middle, 0, top[1])
     if rng.random() < 0.5:
         slabs.append(block(about(width), (-0.025, 0), (top[1], top[1] + 0.1), stone))
+    if hung:
+        return group([weld("counter", body[1:] + slabs), sink])
     if width < 0.8 and not with_sink:
         return weld("cabinet", body + slabs)
     return group([weld("cabinet", body), weld("counter" if width > 0.8 else CLUTTER, slabs), sink])

@@ -4,7 +4,7 @@ import numpy as np
 
 from scanseg.geometry.noise import ripple
 from scanseg.simulation import colours
-from scanseg.simulation.pieces import CLUTTER, Colour, Piece, Span, about, block, group, lathe, sheet, weld
+from scanseg.simulation.pieces import CLUTTER, Colour, Piece, Span, about, block, cushion, group, lathe, sheet, weld
 
 Random = np.random.Generator
 
@@ -114,9 +114,28 @@ def wall_board(rng: Random) -> Piece:
     return weld(CLUTTER, [block(about(width), (-thickness, 0), z, face), *frame])
 
 
+def wall_fitting(rng: Random) -> Piece:
+    """A dispenser, switch box, grab rail or notice board."""
+    kind, colour = rng.random(), colours.enamel(rng)
+    if kind < 0.6:
+        width, depth, height = rng.uniform([0.1, 0.05, 0.12], [0.4, 0.22, 0.45])
+        return cushion(about(width), (-depth, 0), about(height, rng.uniform(0.6, 1.5)), colour, rng.uniform(3, 12))
+    if kind < 0.8:
+        return block(about(rng.uniform(0.5, 1.2)), (-0.09, -0.05), about(0.04, rng.uniform(0.8, 1.4)), colour)
+    size = rng.uniform([0.7, 0.6], [2.0, 1.2])
+    notes = [
+        block(about(0.21, x), (-0.025, 0), about(0.29, 1.5 + z), colours.paint(rng))
+        for x, z in rng.uniform(-0.5, 0.5, (rng.integers(12), 2)) * (size - 0.3)
+    ]
+    return weld(CLUTTER, [block(about(size[0]), (-0.02, 0), about(size[1], 1.5), colours.finish(rng)), *notes])
+
+
 def radiator(rng: Random) -> Piece:
     width, depth, bottom, height = rng.uniform([0.6, 0.08, 0.03, 0.4], [2.0, 0.24, 0.18, 0.7])
     colour, pitch = colours.paint(rng) * rng.uniform(0.7, 1), rng.choice([0.07, width])
+    if rng.random() < 0.35:  # in a long casing, or a skirting heater
+        width, depth, height = rng.uniform([1.0, 0.08, 0.18], [2.8, 0.32, 0.8])
+        return block(about(width), (-depth, 0), (bottom / 2, bottom + height), colour, "otherfurniture")
     fins = [
         block((x, x + pitch * 0.7), (-depth, 0), (bottom, bottom + height), colour)
         for x in np.arange(0, width - 0.01, pitch)

@@ -14,7 +14,7 @@ import numpy as np
 from scanseg.classes import SCANNET_CLASSES, class_key
 from scanseg.errors import ScanError, naming
 from scanseg.formats.models import MODEL_SUFFIXES, read_model
-from scanseg.simulation import appliances, casework, clutter, colours, fittings, tables, upholstery
+from scanseg.simulation import appliances, casework, chairs, clutter, colours, fittings, tables, upholstery
 from scanseg.simulation.pieces import CLUTTER, Piece, reproportioned, spliced
 
 Share = Literal["all", "train", "test"]
@@ -32,9 +32,9 @@ class Role:
 
 
 ROLES = {
-    "dining_chair": Role("chair", "dining_chair folding_chair chair", upholstery.side_chair, 0.3),
-    "office_chair": Role("chair", "office_chair", upholstery.office_chair, 0.6),
-    "armchair": Role("chair", "armchair lounge_chair recliner_chair", upholstery.armchair, 0.4),
+    "dining_chair": Role("chair", "dining_chair folding_chair chair", chairs.side_chair, 0.5),
+    "office_chair": Role("chair", "office_chair", chairs.office_chair, 0.6),
+    "armchair": Role("chair", "armchair lounge_chair recliner_chair", upholstery.armchair, 0.5),
     "sofa": Role("sofa", "sofa", upholstery.sofa),
     "corner_sofa": Role("sofa", "corner_sofa", upholstery.corner_sofa, 0.65),
     "bed": Role("bed", "", upholstery.bed, 0.6),
@@ -59,6 +59,7 @@ ROLES = {
     "bin": Role("otherfurniture", "trash_can recycling_bin", fittings.waste_bin, 0.8),
     "radiator": Role("otherfurniture", "radiator", fittings.radiator, 0.7),
     "ottoman": Role("otherfurniture", "ottoman bench piano_bench", upholstery.ottoman, 0.7),
+    "bench": Role("otherfurniture", "bench", chairs.bench, 0.6),
     "other_furniture": Role("otherfurniture", "floor"),
     "night_stand": Role(CLUTTER, "night_stand", casework.night_stand),
     "stool": Role(CLUTTER, "stool"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scanseg.simulation import appliances, fixtures, kitchens, upholstery
+from scanseg.simulation import alcoves, appliances, casework, chairs, fittings, fixtures, kitchens, upholstery
 from scanseg.simulation.arrangements import Arranger
 from scanseg.simulation.pieces import about, group, weld
 from scanseg.simulation.room import Room
@@ -30,10 +30,14 @@ def _living(room: Room, make: Arranger) -> None:
 def _bedroom(room: Room, make: Arranger) -> None:
     for _ in range(1 + (room.rng.random() < 0.25)):
         bed = make.bed_corner() if room.rng.random() < 0.7 else make.lived_on(make.need("bed")).turned(np.pi / 2)
+        if room.rng.random() < 0.2:
+            bed = upholstery.tall_bed(room.rng).turned(np.pi / 2)
         if not room.put_at_wall(bed, 0):
             room.put_at_wall(make.need("bed"), 0)
         if room.rng.random() < 0.75 and not room.put_at_wall(make.workplace(), 0):
             room.put_at_wall(make.workplace(), 0)
+    if room.rng.random() < 0.3:
+        room.put_at_wall(alcoves.closet(room.rng, room.height), 0.4, 0)
 
 
 def _kitchen(room: Room, make: Arranger) -> None:
@@ -74,12 +78,14 @@ def _office(room: Room, make: Arranger) -> None:
             room.put_at_wall(make.workplace(None, chair), 0)
     for _ in range(room.rng.integers(3)):
         room.put_anywhere(chair, 0)
+    if room.rng.random() < 0.2:
+        room.put_at_wall(casework.hung_bookshelf(room.rng), 0, 0)
 
 
 def _meeting(room: Room, make: Arranger) -> None:
-    chairs = room.rng.choice(["office_chair", "dining_chair"])
+    seats = room.rng.choice(["office_chair", "dining_chair"])
     for tables in ["meeting_table"] * 2 + ["dining_table"] * 5:
-        if room.put_anywhere(make.table_with_chairs(tables, chairs), 0.95):
+        if room.put_anywhere(make.table_with_chairs(tables, seats), 0.95):
             break
     room.put_at_wall(make.row_of_chairs(), 0.1, 0.2)
     for _ in range(room.rng.poisson(0.25)):
@@ -93,8 +99,18 @@ def _classroom(room: Room, make: Arranger) -> None:
         for y in np.arange(
             room.corners[:, 1].min() + 1.3, room.corners[:, 1].max(), depth + room.rng.uniform(0.9, 1.4)
         ):
-            chairs = [make.seated(chair, seat, -depth / 2) for seat in (about(width / 2) if width > 1.2 else [0])]
-            room.put(group([make.littered(table, 0.5), *chairs]), np.array([x, y]), room.rng.normal(0, 0.03))
+            seats = [make.seated(chair, seat, -depth / 2) for seat in (about(width / 2) if width > 1.2 else [0])]
+            room.put(group([make.littered(table, 0.5), *seats]), np.array([x, y]), room.rng.normal(0, 0.03))
+
+
+def _lecture(room: Room, make: Arranger) -> None:
+    rng, chair, (low, high) = room.rng, make.need("dining_chair", "office_chair"), np.sort(room.corners, 0)[[0, -1]]
+    chair, disorder = chairs.with_tablet(rng, chair) if rng.random() < 0.6 else chair, rng.uniform(0, 0.3)
+    pitch = chair.size[:2] + rng.uniform([0.02, 0.25], [0.4, 0.6])
+    for x in np.arange(low[0] + 0.6, high[0], pitch[0]):
+        for y in np.arange(low[1] + 1.8, high[1], pitch[1]):
+            room.put(chair, np.array([x, y]) + rng.normal(0, disorder / 4, 2), rng.normal(0, disorder))
+    room.put_at_wall(make.wall_table())
 
 
 def _lounge(room: Room, make: Arranger) -> None:
@@ -102,7 +118,10 @@ def _lounge(room: Room, make: Arranger) -> None:
         room.put_at_wall(make.row_of_chairs() if room.rng.random() < 0.6 else make.sofa_corner(), 0.1, 0.2)
         room.put_anywhere(make.table_with_chairs("dining_table", room.rng.choice(["dining_chair", "armchair"])), 0.5)
     for _ in range(room.rng.integers(3)):
-        room.put_at_wall(make.need("bookshelf"))
+        room.put_at_wall(make.need("bookshelf", "bookshelf", "bench"))
+    for _ in range(room.rng.integers(3)):
+        seat = make.need("armchair")
+        room.put_touching(make.row([seat, make.pick("side_table") if room.rng.random() < 0.5 else None, seat], 0.04))
 
 
 def _library(room: Room, make: Arranger) -> None:
@@ -116,12 +135,16 @@ def _library(room: Room, make: Arranger) -> None:
 
 
 def _bathroom(room: Room, make: Arranger) -> None:
-    if room.rng.random() < 0.7:
-        room.put_at_wall(make.bath(), 0.2, 0.01)
+    if room.rng.random() < 0.85 and not (
+        room.rng.random() < 0.7 and room.put_at_wall(make.bath(room.height), 0.2, 0.01)
+    ):
+        room.put_at_wall(alcoves.shower(room.rng, room.height), 0.2, 0.01)
     room.put_at_wall(make.pick("toilet"), 0.3, 0.04)
-    room.put_at_wall(make.vanity(), 0.3, 0.01)
-    for _ in range(room.rng.integers(4)):
-        room.put_at_wall(upholstery.hanging_cloth(room.rng), 0, 0)
+    if not room.put_at_wall(make.vanity(), 0.3, 0.01):
+        room.put_at_wall(make.pick("sink"), 0.2, 0.01)
+    for make_thing in upholstery.hanging_cloth, fittings.wall_fitting:
+        for _ in range(room.rng.integers(4)):
+            room.put_at_wall(make_thing(room.rng), 0, 0)
 
 
 def _washroom(room: Room, make: Arranger) -> None:
@@ -150,6 +173,10 @@ def _utility(room: Room, make: Arranger) -> None:
 def _stairs(room: Room, make: Arranger) -> None:
     if room.rng.random() < 0.35:
         room.put_at_wall(fixtures.stairs(room.rng, room.height).scaled(room.rng.choice([-1, 1]), 1, 1), 0, 0)
+    elif room.rng.random() < 0.5:
+        room.put_at_wall(
+            make.need("bench") if room.rng.random() < 0.6 else alcoves.closet(room.rng, room.height), 0.3, 0
+        )
 
 
 @dataclass(frozen=True)
@@ -168,11 +195,12 @@ KINDS = {
     "kitchen": Kind(3.5, (2.5, 5.6), (_kitchen,), storage=0.4),
     "studio": Kind(1.5, (5.0, 7.5), (_bedroom, _kitchen, _living), 3),
     "office": Kind(3.5, (2.6, 6.0), (_office,), 1),
-    "meeting room": Kind(2, (2.9, 6.2), (_meeting,), 1, 0.4),
+    "meeting room": Kind(2.3, (2.9, 6.2), (_meeting,), 1, 0.4),
     "classroom": Kind(0.6, (4.5, 7.0), (_classroom,), storage=0.4),
-    "lounge": Kind(1.2, (3.5, 6.5), (_lounge,), storage=0.5),
+    "lecture room": Kind(0.3, (4.0, 6.0), (_lecture,), storage=0.2),
+    "lounge": Kind(1.5, (3.5, 6.5), (_lounge,), storage=0.5),
     "library": Kind(0.6, (3.5, 6.5), (_library, _dining), storage=0.2),
-    "bathroom": Kind(2, (1.7, 3.2), (_bathroom,), 1, 0.2),
+    "bathroom": Kind(2.6, (1.7, 3.2), (_bathroom,), 1, 0.2),
     "washroom": Kind(0.4, (2.6, 4.5), (_washroom,), 1, 0.05),
     "utility room": Kind(0.9, (2.4, 5.0), (_utility,)),
     "hall": Kind(0.9, (1.5, 6.0), (_stairs,), 5, 0.6),

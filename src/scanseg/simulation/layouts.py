@@ -109,6 +109,8 @@ def _fill(room: Room, make: Arranger, kind: Kind, most_doors: int) -> None:
         room.put_at_wall(make.pictures(), 0, 0)
     for _ in range(rng.poisson((1 + roominess) * crowding)):
         room.put_at_wall(upholstery.hanging_cloth(rng) if rng.random() < 0.2 else make.pick("wall_thing"), 0, 0)
+    for _ in range(rng.poisson(0.6)):
+        room.put_at_wall(fittings.wall_fitting(rng), 0, 0)
     for _ in range(rng.poisson((2 + 3 * roominess) * make.untidiness)):
         thing = upholstery.heap(rng) if rng.random() < 0.3 else make.pick("floor_thing", "floor_thing", "small_thing")
         if not (

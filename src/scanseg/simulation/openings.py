@@ -53,7 +53,7 @@ def add_window(room: Room, make: Arranger) -> None:
     for x in rng.uniform(*about(width - 0.2), rng.poisson(width * make.untidiness) * (rng.random() < 0.4)):
         thing = clutter.plant(rng, rng.uniform(0.25, 0.6)) if rng.random() < 0.4 else clutter.small_thing(rng)
         parts.append(thing.moved(x, -0.03, sill))
-    if rng.random() < 0.36:
+    if rng.random() < 0.26:
         span = min(width + rng.uniform(0.3, 1.6), 2 * along, 2 * (wall.length - along))
         drop = (rng.choice([0.04, max(0.04, sill - 0.15)]), min(room.height - 0.03, z[1] + 0.2))
         drawn = rng.random() < 0.55
@@ -61,7 +61,7 @@ def add_window(room: Room, make: Arranger) -> None:
         cloth = upholstery.curtain(rng, panel, *drop)
         parts += [cloth.moved(x, -0.16) for x in ([0] if drawn else about(span - panel))]
         room.keep_clear(wall, about(span, along), 0.2, (max(drop[0], 1.0), drop[1]))
-    elif rng.random() < 0.18:
+    elif rng.random() < 0.1:
         valance = upholstery.curtain(rng, width + 0.2, z[1] - rng.uniform(0.2, 0.5), min(room.height, z[1] + 0.12))
         parts.append(valance.moved(0, -0.12))
     if sill > 0.7 and rng.random() < 0.3:

@@ -1,9 +1,9 @@
-"""Generated soft things: sofas, chairs, beds, curtains and heaps."""
+"""Generated soft things: sofas, armchairs, beds, curtains and heaps."""
 
 import numpy as np
 
 from scanseg.simulation import colours
-from scanseg.simulation.pieces import CLUTTER, Piece, about, block, crumpled, cushion, cylinder, group, sheet, weld
+from scanseg.simulation.pieces import CLUTTER, Piece, about, block, crumpled, cushion, group, sheet, weld
 
 Random = np.random.Generator
 
@@ -37,8 +37,23 @@ def _settee(rng: Random, label: str, seats: int, corner: bool = False) -> Piece:
     return crumpled(rng, weld(label, [run(seats, [-1]), wing]), 0.006)
 
 
+def _framed_settee(rng: Random, label: str, seats: int) -> Piece:
+    """Cushions between wooden or steel ends, as waiting rooms and halls of residence have."""
+    seat, depth, sit, back, arm = rng.uniform([0.52, 0.6, 0.4, 0.7, 0.54], [0.66, 0.85, 0.48, 0.9, 0.68])
+    colour, wood, bar, pad = colours.fabric(rng), colours.finish(rng), rng.uniform(0.03, 0.09), rng.uniform(0.08, 0.2)
+    end = [block(about(bar), about(bar, y), (0, arm), wood) for y in (bar / 2 - depth, -bar / 2)]
+    end.append(block(about(bar), (-depth, 0), (rng.choice([arm - 0.04, arm - 0.04, 0.08]), arm), wood))
+    parts = [group(end).moved(x) for x in about(seats * seat + bar)]
+    parts.append(block(about(seats * seat), (-depth, 0), (sit - pad - 0.07, sit - pad), wood))
+    for x in (np.arange(seats) - (seats - 1) / 2) * seat:
+        parts.append(cushion(about(seat, x), (-depth, -0.08), (sit - pad, sit), colour, 8))
+        rest = cushion(about(seat, x), about(pad), (0, back - sit + 0.04), colour, 8)
+        parts.append(rest.leaned(0.2).moved(0, -0.08 - pad / 2, sit - 0.04))
+    return weld(label, parts)
+
+
 def sofa(rng: Random) -> Piece:
-    return _settee(rng, "sofa", int(rng.integers(2, 4)))
+    return (_framed_settee if rng.random() < 0.25 else _settee)(rng, "sofa", int(rng.integers(2, 4)))
 
 
 def corner_sofa(rng: Random) -> Piece:
@@ -46,8 +61,8 @@ def corner_sofa(rng: Random) -> Piece:
 
 
 def armchair(rng: Random) -> Piece:
-    if rng.random() < 0.55:
-        return _settee(rng, "chair", 1)
+    if rng.random() < 0.7:
+        return (_framed_settee if rng.random() < 0.4 else _settee)(rng, "chair", 1)
     (radius, sit, back, lift), colour = rng.uniform([0.28, 0.4, 0.65, 0], [0.42, 0.48, 0.95, 0.3]), colours.fabric(rng)
     parts = [cushion(about(1.8 * radius), about(1.9 * radius), (lift, sit), colour, rng.uniform(3, 7))]
     for angle in np.linspace(-1, 1, 11) * rng.uniform(1.4, 2.2):  # a back that wraps round into arms
@@ -63,39 +78,6 @@ def ottoman(rng: Random) -> Piece:
     width, depth, height = rng.uniform([0.4, 0.4, 0.33], [0.95, 0.7, 0.48])
     pad = cushion(about(width), about(depth), (0.02, height), colours.fabric(rng), rng.uniform(4, 12))
     return weld("otherfurniture", [pad])
-
-
-def _chair_top(rng: Random, sit: float, frame: np.ndarray, tallest: float, arm_chance: float) -> list[Piece]:
-    colour, width, thickness = colours.fabric(rng), rng.uniform(0.4, 0.58), rng.uniform(0.025, 0.12)
-    gap = rng.choice([0, rng.uniform(0.05, 0.2)])
-    back = cushion(
-        about(width * 0.95), about(thickness * 0.8), (gap, rng.uniform(0.36, tallest)), colour, rng.uniform(3, 8)
-    )
-    back.triangles[..., 1] -= rng.uniform(0, 1.2) * back.triangles[..., 0] ** 2  # wraps round the sitter
-    posts = [block(about(0.035, x), about(0.03), (-0.05, 0.3), frame) for x in about(width * rng.choice([0.1, 0.85]))]
-    parts = [cushion(about(width), about(0.47), (sit - thickness, sit), colour, rng.uniform(3, 8))]
-    parts.append(group([back, *posts]).leaned(rng.uniform(0.03, 0.25)).moved(0, 0.22, sit))
-    if rng.random() < arm_chance:
-        rest, post = sit + rng.uniform(0.17, 0.24), rng.uniform(-0.16, 0.05)
-        for x in about(width + 0.05):
-            parts.append(block(about(0.055, x), (-0.17, 0.2), (rest - 0.035, rest), frame))
-            parts.append(block(about(0.03, x), about(0.04, post), (sit - 0.05, rest), frame))
-    return parts
-
-
-def office_chair(rng: Random) -> Piece:
-    sit, frame, spin = rng.uniform(0.43, 0.55), colours.grey(rng) * 0.5, rng.uniform(0, 2)
-    spoke = block((0, rng.uniform(0.28, 0.34)), about(0.05), (0.03, 0.1), frame)
-    base = [cylinder(0.035, (0.08, sit - 0.04), frame), *(spoke.turned(spin + i * 2 * np.pi / 5) for i in range(5))]
-    return weld("chair", base + _chair_top(rng, sit, frame, 0.72, 0.75))
-
-
-def side_chair(rng: Random) -> Piece:
-    sit, frame, leg = rng.uniform(0.43, 0.49), colours.finish(rng), rng.uniform(0.02, 0.045)
-    legs = [block(about(leg, x), about(leg, y), (0, sit - 0.03), frame) for x in about(0.42) for y in about(0.42)]
-    if rng.random() < 0.3:  # runners or stretchers
-        legs += [block(about(leg, x), about(0.44), about(leg, rng.choice([0.02, 0.2])), frame) for x in about(0.42)]
-    return weld("chair", legs + _chair_top(rng, sit, frame, 0.6, 0.35))
 
 
 def bed(rng: Random) -> Piece:
@@ -115,6 +97,21 @@ def bed(rng: Random) -> Piece:
     parts.append(crumpled(rng, sheet(cover, colours.fabric(rng)), rng.uniform(0.005, 0.05), rng.uniform(0.3, 0.8)))
     pillows = [pillow(rng).leaned(-rng.uniform(0, 0.9)).moved(x, -0.3, top) for x in about(width / 2 * (width > 1.2))]
     return group([weld("bed", parts), *pillows[: rng.integers(3)]])
+
+
+def tall_bed(rng: Random) -> Piece:
+    """A narrow bed on posts: raised over storage, or bunks."""
+    (width, length), wood = rng.uniform([0.9, 1.95], [1.05, 2.15]), colours.finish(rng)
+    levels = [rng.uniform(0.6, 1.0)] if rng.random() < 0.65 else [rng.uniform(0.35, 0.5), rng.uniform(1.3, 1.6)]
+    top = levels[-1] + rng.uniform(0.05, 0.35)
+    parts = [block(about(0.06, x), about(0.06, y), (0, top), wood) for x in about(width) for y in (-length, 0)]
+    for z in np.linspace(0.25, top - 0.05, rng.integers(2, 6)):
+        parts += [block(about(width), about(0.03, y), about(0.1, z), wood) for y in (-length, 0)]
+    for z in levels:
+        bedding = cushion(about(width + 0.04), (-length, 0), (z - rng.uniform(0.2, 0.35), z), colours.fabric(rng), 8)
+        parts.append(crumpled(rng, bedding, rng.uniform(0.005, 0.03), 0.5))
+    stored = [heap(rng).moved(rng.uniform(-0.3, 0.3), -y) for y in rng.uniform(0.3, 1.7, rng.integers(4))]
+    return group([weld("bed", parts), *stored * (len(levels) == 1)])
 
 
 def pillow(rng: Random) -> Piece:
