@@ -28,6 +28,11 @@ def test_the_bundled_model_finds_a_simulated_rooms_objects_and_surfaces(room, re
     assert not result.surface_ids[result.instance_ids >= 0].any()
 
 
+def test_the_order_of_the_points_hardly_matters(model, room, result):
+    order = np.random.default_rng(0).permutation(len(room))
+    assert matched_share(model.segment(room.take(order)).instance_ids, result.instance_ids[order]) > 0.85
+
+
 def test_colour_is_optional(model, room, result):
     assert matched_share(model.segment(room.xyz).instance_ids, result.instance_ids, 0.5) > 0.6
 

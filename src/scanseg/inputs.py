@@ -13,12 +13,13 @@ from scanseg.compiled import one_blas_thread
 from scanseg.errors import ScanError
 from scanseg.geometry.cells import cell_groups, group_means
 from scanseg.geometry.frame import floor_level, turn_about_z, wall_heading
-from scanseg.geometry.neighbours import nearest_neighbours
+from scanseg.geometry.neighbours import bucket_keys, nearest_neighbours
 from scanseg.geometry.normals import point_normals, vertex_normals
 from scanseg.geometry.sampling import with_face_samples
 from scanseg.geometry.superpoints import cloud_superpoints, mesh_superpoints
 from scanseg.scan import Scan
 from scanseg.settings import Settings
+from scanseg.sorting import rising_order
 
 Feature = Literal["colour", "position", "normal", "tilt", "height"]
 FEATURE_WIDTHS = {"colour": 3, "position": 3, "normal": 3, "tilt": 6, "height": 1}
@@ -146,9 +147,17 @@ def _levelled(colour: np.ndarray) -> np.ndarray:
 
 
 def _thinned_sites(xyz: np.ndarray, colour: np.ndarray, preparation: Preparation) -> _Sites:
-    point_site, site_point = cell_groups(xyz, preparation.spacing)
+    point_cell, first = cell_groups(xyz, preparation.spacing)
+    reach = 2.7 * preparation.spacing
+    # With neighbours near each other in memory, every later stage is as fast on a shuffled file as on any other.
+    order, site_of_cell = (
+        rising_order(bucket_keys(xyz.take(first, 0), 1 / reach)),
+        np.full(len(first) + 1, -1, np.int32),
+    )
+    site_of_cell[order] = np.arange(len(order))
+    point_site, site_point = site_of_cell.take(point_cell), first.take(order)
     xyz, colour = (group_means(values, point_site, len(site_point)) for values in (xyz, colour.astype(np.float32)))
-    neighbours = nearest_neighbours(xyz, NEIGHBOURS, 2.7 * preparation.spacing)
+    neighbours = nearest_neighbours(xyz, NEIGHBOURS, reach)
     normals = point_normals(xyz, neighbours)
     scales = [preparation.cloud_scales[SCALES.index(name)] for name in preparation.scales]
     superpoints = cloud_superpoints(normals, neighbours, scales, colour * preparation.colour_edges**0.5)

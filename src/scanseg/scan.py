@@ -22,12 +22,13 @@ class Texture:
         """(n, 3) uint8 colours at the (n, 2) coordinates `uv` on the (n,) faces. Images repeat."""
         rgb = np.zeros((len(faces), 3), np.uint8)
         uv = np.nan_to_num(uv, posinf=0, neginf=0)
-        uv = np.where((uv < 0) | (uv > 1), uv % 1, uv)
+        uv -= np.floor(uv) * (uv != 1)
         image_of_sample = self.face_image[faces]
         for index, image in enumerate(self.images):
-            mine = image_of_sample == index
-            rows = np.rint((1 - uv[mine, 1]) * (image.shape[0] - 1)).astype(np.intp)
-            columns = np.rint(uv[mine, 0] * (image.shape[1] - 1)).astype(np.intp)
+            mine = np.flatnonzero(image_of_sample == index)
+            u, v = uv.take(mine, 0).T
+            rows = np.rint((1 - v) * (image.shape[0] - 1)).astype(np.intp)
+            columns = np.rint(u * (image.shape[1] - 1)).astype(np.intp)
             rgb[mine] = image[rows, columns]
         return rgb
 

@@ -20,7 +20,7 @@ def nearest_neighbours(xyz: np.ndarray, count: int, radius: float) -> np.ndarray
     found = np.repeat(np.arange(len(xyz), dtype=np.int32), count).reshape(-1, count)
     pending = np.ones(len(xyz), np.bool_)
     for reach in radius * 2.0 ** np.arange(DOUBLINGS + 1):
-        keys = _bucket_keys(xyz, 1 / reach)
+        keys = bucket_keys(xyz, 1 / reach)
         order = rising_order(keys)
         in_parallel(_search, len(xyz), xyz.take(order, 0), keys.take(order), order, reach, pending, found, grain=4096)
         if not pending.any():
@@ -29,7 +29,7 @@ def nearest_neighbours(xyz: np.ndarray, count: int, radius: float) -> np.ndarray
 
 
 @kernel
-def _bucket_keys(xyz: np.ndarray, buckets_per_unit: float) -> np.ndarray:
+def bucket_keys(xyz: np.ndarray, buckets_per_unit: float) -> np.ndarray:
     """Buckets count from 1 along each axis, so that few bits vary and each has a neighbour before it."""
     keys = np.zeros(len(xyz), np.int64)
     for axis in range(3 if len(xyz) else 0):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scanseg.compiled import kernel
 from scanseg.errors import ScanError
 from scanseg.geometry.normals import face_area_vectors
 from scanseg.scan import Scan
@@ -43,21 +44,35 @@ def sample_faces(xyz: np.ndarray, mesh: Scan, spacing: float) -> FaceSamples:
     if counts.sum() > max(MOST_SAMPLES, 2 * len(counts)):
         area, limit = np.nansum(areas), MOST_SAMPLES * spacing**2
         raise ScanError(f"the mesh covers {area:,.0f} square metres, past the limit of {limit:,.0f}; check --units")
-    face = np.repeat(np.arange(len(counts)), counts.astype(np.int64))
-    place = np.arange(len(face)) - (np.cumsum(counts) - counts)[face]
-    square = (1 / 3 + place[:, None] * _GOLDEN_STEPS) % 1
-    folded = np.where(square.sum(1, keepdims=True) > 1, 1 - square, square)
-    weights = np.c_[1 - folded.sum(1), folded].astype(np.float32)
+    counts, rgb = counts.astype(np.int64), None
+    face = np.repeat(np.arange(len(counts)), counts)
 
-    def blend(corner_values: np.ndarray) -> np.ndarray:
-        return np.einsum("nc,ncd->nd", weights, corner_values.astype(np.float32, copy=False))
+    def blend(values: np.ndarray, corners: np.ndarray = mesh.faces) -> np.ndarray:
+        return _blend(np.ascontiguousarray(values, np.float32), np.ascontiguousarray(corners, np.int64), counts)
 
-    corners, rgb = mesh.faces.take(face, 0), None
     if mesh.texture is not None:
-        rgb = mesh.texture.colour_at(face, blend(mesh.texture.corner_uv.take(face, 0)))
+        corner_uv = mesh.texture.corner_uv.reshape(-1, 2)
+        rgb = mesh.texture.colour_at(face, blend(corner_uv, np.arange(len(corner_uv)).reshape(-1, 3)))
     elif mesh.rgb is not None:
-        rgb = blend(mesh.rgb.take(corners, 0)).round().astype(np.uint8)
-    return FaceSamples(blend(xyz.take(corners, 0)), rgb, face)
+        rgb = blend(mesh.rgb).round().astype(np.uint8)
+    return FaceSamples(blend(xyz), rgb, face)
+
+
+@kernel
+def _blend(values: np.ndarray, corners: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The (n, D) values at each face's samples, from the rows of `values` at its (F, 3) corners."""
+    out, row = np.empty((counts.sum(), values.shape[1]), np.float32), 0
+    for face in range(len(corners)):
+        a, b, c = corners[face, 0], corners[face, 1], corners[face, 2]
+        for place in range(counts[face]):
+            u, v = 1 / 3 + place * _GOLDEN_STEPS[0], 1 / 3 + place * _GOLDEN_STEPS[1]
+            u, v = u - np.floor(u), v - np.floor(v)
+            if u + v > 1:  # the square's other half folds onto the triangle
+                u, v = 1 - u, 1 - v
+            for axis in range(values.shape[1]):
+                out[row, axis] = (1 - u - v) * values[a, axis] + u * values[b, axis] + v * values[c, axis]
+            row += 1
+    return out
 
 
 def with_face_samples(xyz: np.ndarray, mesh: Scan, spacing: float) -> tuple[Scan, np.ndarray]:

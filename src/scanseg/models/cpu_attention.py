@@ -23,7 +23,7 @@ from scanseg.sparse.cpu_numbers import load, store
 
 LOG2_E = np.float32(1 / np.log(2))
 # 2 ** x is 1 + x + (x * x - x) * (BEND + SKEW * x) within 0.0002, for x from 0 to 1.
-BEND, SKEW = np.float32([0.3043, 0.0782])
+BEND, SKEW = np.float32(0.3043), np.float32(0.0782)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, slopes: Tensor | None, talk: Tensor | None) -> Tensor:
