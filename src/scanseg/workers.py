@@ -15,7 +15,8 @@ ITEMS_PER_WORKER = 8  # fewer do not repay a process's start
 
 def map_in_processes(job: Callable[[Item], Outcome], items: Sequence[Item], workers: int | None) -> Iterator[Outcome]:
     """`map(job, items)`, in order. `workers` defaults to what the cores and the number of items warrant."""
-    workers = workers or min(os.cpu_count() or 1, len(items) // ITEMS_PER_WORKER)
+    if workers is None:
+        workers = min(os.cpu_count() or 1, len(items) // ITEMS_PER_WORKER)
     if workers <= 1:
         yield from map(job, items)
         return

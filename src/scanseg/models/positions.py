@@ -27,7 +27,7 @@ def _farthest(by_coordinate: np.ndarray, weights: np.ndarray, count: int, reach:
     novelty, squares, chosen = weights * weights.dtype.type(reach), np.empty_like(weights), np.empty(count, np.int64)
     for turn in range(count):
         chosen[turn], squares[:] = novelty.argmax(), 0
-        for axis in range(len(by_coordinate)):  # iterating over the rows would hide that they are contiguous
+        for axis in range(len(by_coordinate)):
             values, own = by_coordinate[axis], by_coordinate[axis, chosen[turn]]
             for point in range(len(values)):
                 squares[point] += (values[point] - own) * (values[point] - own)
