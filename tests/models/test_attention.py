@@ -47,7 +47,10 @@ def test_relative_tables_give_the_same_with_and_without_gradients():
     others = (q, k, v, torch.rand(1, 150, 3), torch.rand(1, 200, 3), torch.rand(1, 1, 150, 200) > 0.5)
     with torch.no_grad():
         compiled = tables(q @ k.mT, *others)
+        with torch.autocast("cpu", torch.bfloat16):
+            narrow = tables(q @ k.mT, *others)
     torch.testing.assert_close(compiled, tables(q @ k.mT, *others), atol=1e-4, rtol=0)
+    assert (narrow - compiled).abs().mean() < 0.03 * compiled.abs().mean()
 
 
 @pytest.mark.parametrize("order", [1, 2])

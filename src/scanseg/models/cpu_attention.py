@@ -33,7 +33,7 @@ def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, slopes: Tensor 
     terms = (
         nothing if bias is None else as_array(bias.float() if bias.is_floating_point() else bias),
         np.ones(heads, np.float32) if slopes is None else as_array(slopes.float()),
-        nothing if talk is None else as_array(talk),
+        nothing if talk is None else as_array(talk.float()),
     )
     out = empty_like(v, count, heads, v.shape[2])
     in_parallel(_attend, count, *operands, k.shape[1], *terms, out, grain=2 * ROWS)

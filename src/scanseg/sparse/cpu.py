@@ -138,12 +138,9 @@ def _weight_gradient(
     for slab in range(start // offsets, -(-stop // offsets)):
         slab_stop = (slab + 1) * strides // slabs
         for first in range(slab * strides // slabs, slab_stop, tile):
+            last = min(first + tile, slab_stop)
             for offset in range(max(0, start - slab * offsets), min(offsets, stop - slab * offsets)):
-                low, high, out = (
-                    before[offset, first],
-                    before[offset, min(first + tile, slab_stop)],
-                    parts[slab, offset],
-                )
+                out, low, high = parts[slab, offset], before[offset, first], before[offset, last]
                 for pair in range(low, high, chunk):
                     steps = min(chunk, high - pair)
                     x_rows, g_rows = sources[offset, pair : pair + steps], targets[offset, pair : pair + steps]

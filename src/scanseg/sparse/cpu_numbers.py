@@ -3,12 +3,14 @@
 These are part of other files' cached kernels, and Numba does not see edits here: delete __pycache__ after one.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from scanseg.compiled import kernel
@@ -50,18 +52,16 @@ def store(typing_context: Any, array: Any, place: Any, value: Any) -> Any:
 
 
 @_intrinsic
-def add_octet(typing_context: Any, target: Any, target_place: Any, source: Any, source_place: Any) -> Any:
-    """Add the eight float32 numbers that begin at one flat place to those at another. Numba would do it one by one."""
+def add_octets(typing_context: Any, target: Any, sources: Any) -> Any:
+    """Add the eight float32 numbers at each of a tuple of addresses to those at one. Numba would go one by one."""
 
     def code(context: Any, builder: ir.IRBuilder, signature: Any, values: list[Any]) -> None:
         octet = ir.VectorType(ir.FloatType(), 8).as_pointer()
-        to, of = (
-            builder.bitcast(_pointer(context, builder, kind, *values[i : i + 2]), octet)
-            for i, kind in ((0, target), (2, source))
-        )
-        builder.store(builder.fadd(builder.load(to, align=4), builder.load(of, align=4)), to, align=4)
+        pointers = [builder.inttoptr(at, octet) for at in (values[0], *cgutils.unpack_tuple(builder, values[1]))]
+        total = functools.reduce(builder.fadd, [builder.load(pointer, align=4) for pointer in pointers])
+        builder.store(total, pointers[0], align=4)
 
-    return numba.void(target, numba.intp, source, numba.intp), code
+    return numba.void(numba.intp, numba.types.UniTuple(numba.intp, len(sources))), code
 
 
 @kernel
