@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from scanseg.inputs import prepare_scene
@@ -7,11 +8,13 @@ from scanseg.training.recipe import load_recipe
 from scanseg.training.transfer import start_from
 
 
-def test_a_model_without_pooled_inputs_starts_one_with_them_unchanged(room, tmp_path):
+@pytest.mark.parametrize(("key", "values"), [("pools_inputs", ["false", "true"]), ("backbone.blocks", [1, [1, 1, 2]])])
+def test_a_model_that_lacks_a_part_starts_one_with_it_unchanged(key, values, room, tmp_path):
     old, new = (
-        Network(load_recipe("compact", ["model.classes=[chair]", f"model.pools_inputs={pooled}"]).model).eval()
-        for pooled in ("false", "true")
+        Network(load_recipe("compact", ["model.classes=[chair]", f"model.{key}={value}"]).model).eval()
+        for value in values
     )
+    assert old.state_dict().keys() < new.state_dict().keys()
     save_network(old, tmp_path / "old.safetensors")
     assert start_from(new, tmp_path / "old.safetensors")
     batch = old.batch([prepare_scene(room, old.config.preparation)])
