@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "SURFACES",
     "Box",
