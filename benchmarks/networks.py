@@ -10,7 +10,7 @@ import torch
 
 import scanseg
 from benchmarks import subjects
-from benchmarks.peers import convolution_flops, peak_flops, peer_unet
+from benchmarks.peers import convolution_flops, peak_job, peer_unet
 from benchmarks.timing import heading, milliseconds, run_python, seconds, show, threads
 from scanseg.datasets.folder import LabelledFolder
 from scanseg.inputs import prepare_scene
@@ -112,8 +112,10 @@ def _efficiency(network, scene):
 
     flops = convolution_flops(network, unet)
     for precision in dict.fromkeys(["float32", PRECISION]):
+        spin, spin_flops = peak_job(precision)
         with torch.autocast("cpu", torch.bfloat16, precision == "bfloat16"):
-            duration, peak = seconds(unet), peak_flops(precision)
+            duration, spinning = seconds(unet, spin)
+        peak = spin_flops / spinning
         comparison = f"{flops / duration / peak:.0%} of the peak of {peak / 1e9:,.0f} GFLOP/s"
         show(f"U-Net with its tables, {precision}", milliseconds(duration), comparison, "60%")
 

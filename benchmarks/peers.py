@@ -8,7 +8,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import nn
 
-from benchmarks.timing import seconds
 from scanseg.compiled import in_parallel
 from scanseg.sparse import blocks
 from scanseg.sparse.layers import Convolution
@@ -77,8 +76,8 @@ def convolution_flops(network, job):
     return sum(counts)
 
 
-def peak_flops(precision):
-    """Of independent multiply-adds that never leave the registers, on all of torch's threads."""
+def peak_job(precision):
+    """A job of independent multiply-adds that never leave the registers, on all of torch's threads, and their count."""
     paired = precision == "bfloat16"
     add, chains, steps = (
         blocks._add_pair_products if paired else blocks._add_product,
@@ -107,5 +106,5 @@ def peak_flops(precision):
             spin(numbers[row].ctypes.data)
 
     numbers = np.zeros((32 * torch.get_num_threads(), (chains + 1) * blocks.LANES), np.float32)
-    duration = seconds(lambda: in_parallel(work, len(numbers), numbers))
-    return len(numbers) * steps * chains * blocks.LANES * (4 if paired else 2) / duration
+    flops = len(numbers) * steps * chains * blocks.LANES * (4 if paired else 2)
+    return lambda: in_parallel(work, len(numbers), numbers), flops
