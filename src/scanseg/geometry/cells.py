@@ -33,21 +33,20 @@ def group_members(groups: np.ndarray, count: int) -> list[np.ndarray]:
 
 
 @kernel
-def _find_slot(keys: np.ndarray, key: int) -> np.uint64:
-    """Where `key` is, or belongs, in an open-addressed table of a power-of-two size in which -1 marks a free slot."""
-    mask = np.uint64(len(keys) - 1)
+def _find_slot(table: np.ndarray, keys: np.ndarray, key: int) -> np.uint64:
+    """Where the cell with this key is, or belongs, in an open-addressed table of a power-of-two size; -1 is free."""
+    mask = np.uint64(len(table) - 1)
     slot = np.uint64((key ^ (key >> 29)) * 0x5851F42D4C957F2D >> 32) & mask
-    while keys[slot] != key and keys[slot] != -1:
+    while table[slot] != -1 and keys[np.uint32(table[slot])] != key:
         slot = (slot + np.uint64(1)) & mask
     return slot
 
 
 @kernel
 def _cell_groups(xyz: np.ndarray, cells_per_unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    groups = np.empty(len(xyz), np.int32)
-    first = np.empty(len(xyz), np.int32)
-    slots = 1 << int(np.log2(4 * min(len(xyz), 1 << 16) + 4))  # a room's cells fit without growing it
-    keys, cell_of_slot = np.full(slots, -1, np.int64), np.empty(slots, np.int32)
+    groups, first, keys = np.empty(len(xyz), np.int32), np.empty(len(xyz), np.int32), np.empty(len(xyz), np.int64)
+    # A room's cells fit without growing it, and with the keys kept apart it fits in a core's cache.
+    table = np.full(1 << int(np.log2(4 * min(len(xyz), 1 << 16) + 4)), -1, np.int32)
     count = 0
     for point in range(len(xyz)):
         if not np.isfinite(xyz[point, 0] + xyz[point, 1] + xyz[point, 2]):
@@ -56,18 +55,15 @@ def _cell_groups(xyz: np.ndarray, cells_per_unit: np.ndarray) -> tuple[np.ndarra
         key = 0
         for axis in range(3):
             key = key << AXIS_BITS | int(np.floor(xyz[point, axis] * cells_per_unit[axis])) & ((1 << AXIS_BITS) - 1)
-        slot = _find_slot(keys, key)
-        if keys[slot] == -1:
-            keys[slot], cell_of_slot[slot], first[count] = key, count, point
+        slot = _find_slot(table, keys, key)
+        if table[slot] == -1:
+            table[slot], keys[count], first[count] = count, key, point
             count += 1
-        groups[point] = cell_of_slot[slot]
-        if 2 * count > len(keys):
-            old_keys, old_cells = keys, cell_of_slot
-            keys, cell_of_slot = np.full(2 * len(keys), -1, np.int64), np.empty(2 * len(keys), np.int32)
-            for old in range(len(old_keys)):
-                if old_keys[old] != -1:
-                    slot = _find_slot(keys, old_keys[old])
-                    keys[slot], cell_of_slot[slot] = old_keys[old], old_cells[old]
+        groups[point] = table[slot]
+        if 2 * count > len(table):
+            table = np.full(2 * len(table), -1, np.int32)
+            for cell in range(count):
+                table[_find_slot(table, keys, keys[cell])] = cell
     return groups, first[:count].copy()
 
 
