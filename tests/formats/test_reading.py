@@ -24,6 +24,17 @@ def test_polygons_become_triangles(tmp_path, name):
     assert scanseg.read(written(tmp_path, name)).faces.tolist() == [[0, 1, 2], [3, 4, 5], [3, 5, 6]]
 
 
+@pytest.mark.parametrize("sizes", [(3, 3), (4, 4), (3, 4), (4, 3), (0, 3)])
+def test_a_text_ply_keeps_what_follows_each_polygon(tmp_path, sizes):
+    header = "ply\nformat ascii 1.0\nelement vertex 60\n" + "".join(f"property float {name}\n" for name in "xyz")
+    header += "element face 2\nproperty list uchar int vertex_indices\nproperty int label\nend_header\n"
+    polygons = [[size, *range(size), label] for size, label in zip(sizes, (7, 8))]
+    (tmp_path / "mesh.ply").write_text(header + rows(table=XYZ) + rows(table=polygons))
+    scan = scanseg.read(tmp_path / "mesh.ply")
+    assert scan.faces.tolist() == [[0, corner - 1, corner] for size in sizes for corner in range(2, size)]
+    assert scan.face_fields["label"].tolist() == [label for size, *_, label in polygons for _ in range(2, size)]
+
+
 def test_an_obj_keeps_every_vertex_and_takes_colour_from_its_texture(tmp_path):
     Image.fromarray(np.uint8([[[255, 0, 0], [0, 0, 255]]])).save(tmp_path / "my skin.png")
     (tmp_path / "m.mtl").write_text("newmtl skin\nmap_Kd -s 1 1 1 C:\\scans\\my skin.png\n")

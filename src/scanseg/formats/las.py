@@ -86,7 +86,8 @@ def read_las(path: Path) -> Scan:
             raise ScanError(f"is cut off: it is too short for the {count:,} points that it promises")
         xyz, start = np.empty((count, 3)), 0
         rgb = np.empty((count, 3), np.uint16) if "red" in header.point_format.dimension_names else None
-        for chunk in reader.chunk_iterator(CHUNK):
+        # LAZ needs long chunks to decode on several threads; short ones stay in cache between the columns.
+        for chunk in reader.chunk_iterator(CHUNK if header.are_points_compressed else CHUNK // 64):
             rows, start = slice(start, start + len(chunk)), start + len(chunk)
             for axis in range(3):
                 xyz[rows, axis] = chunk.array["XYZ"[axis]] * header.scales[axis] + header.offsets[axis]

@@ -158,15 +158,27 @@ def _read_text_rows(file: BinaryIO, element: _Element) -> None:
     if len(lines) < element.count:
         raise element.cut_off()
     try:
-        if element.length_types:
+        if not _store_even_text_rows(element, lines):
             _store_rows(element, [_text_row(line.split(), element) for line in lines])
-        else:
-            table = np.loadtxt(io.BytesIO(b"".join(lines)), ndmin=2, usecols=range(len(element.types)), comments=None)
-            element.scalars = {
-                name: _typed(column, kind) for (name, kind), column in zip(element.types.items(), table.T)
-            }
     except (ValueError, IndexError, OverflowError) as error:
         raise ScanError(f"is cut off or damaged in its {element.name} rows ({first_line(error)})") from error
+
+
+def _store_even_text_rows(element: _Element, lines: list[bytes]) -> bool:
+    """All at once, if every row's lists are as long as the first row's."""
+    first = _text_row(lines[0].split(), element)
+    stops = np.cumsum([len(values) + (name in element.length_types) for name, values in zip(element.types, first)])
+    if element.length_types and any(len(line.split()) < stops[-1] for line in lines):
+        return False
+    table = np.loadtxt(io.BytesIO(b"".join(lines)), ndmin=2, usecols=range(stops[-1]), comments=None)
+    for (name, kind), columns in zip(element.types.items(), np.split(table, stops[:-1], axis=1)):
+        if name not in element.length_types:
+            element.scalars[name] = _typed(columns[:, 0], kind)
+        elif (columns[:, 0] == columns.shape[1] - 1).all():
+            element.lists[name] = columns[:, 0].astype(np.int64), _typed(columns[:, 1:].ravel(), kind)
+        else:
+            return False
+    return True
 
 
 def _text_row(words: list[bytes], element: _Element) -> list[tuple[float, ...]]:
